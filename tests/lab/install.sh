@@ -9,7 +9,9 @@ conda_install() { # PREFIX PACKAGE...
   say "installing ${*:2}"
   mkdir -p "$1/conda-meta"
   touch "$1/conda-meta/history"
-  micromamba install -y -q -p "$1" --override-channels -c conda-forge "${@:2}" >&2
+  local output # shown only on failure; micromamba's own -q hides its errors too
+  output=$(micromamba install -y -p "$1" --override-channels -c conda-forge "${@:2}" 2>&1) ||
+    die "micromamba failed: $(tail -n 20 <<<"$output")"
 }
 
 install_packages() (

@@ -32,13 +32,22 @@ class Api:
         self.writer = self.connect(timeout=30)
 
     def connect(self, timeout: float) -> http.client.HTTPSConnection:
-        return http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=timeout)
+        return http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=self.tls, timeout=timeout
+        )
 
     def write(self, method: str, path: str, body: Json) -> None:
         """On 404 and 409 the object has moved on; its next event brings us back."""
-        media = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        media = (
+            "application/merge-patch+json" if method == "PATCH" else "application/json"
+        )
         try:
-            self.writer.request(method, path, json.dumps(body).encode(), {**self.auth, "Content-Type": media})
+            self.writer.request(
+                method,
+                path,
+                json.dumps(body).encode(),
+                {**self.auth, "Content-Type": media},
+            )
             reply = self.writer.getresponse()
             text = reply.read()
         except (OSError, http.client.HTTPException):
@@ -52,7 +61,9 @@ class Api:
         while True:
             connection = self.connect(timeout=660)
             try:
-                path = f"/api/v1/{resource}?watch=1&resourceVersion=0&timeoutSeconds=600"
+                path = (
+                    f"/api/v1/{resource}?watch=1&resourceVersion=0&timeoutSeconds=600"
+                )
                 connection.request("GET", path, headers=self.auth)
                 for line in connection.getresponse():
                     event = json.loads(line)
@@ -73,19 +84,43 @@ def pod_status(pod: Json) -> Json:
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     containers = pod["spec"]["containers"]
     stuck = any("never-ready" in c["image"] for c in containers)
-    done = not stuck and any(o["kind"] == "Job" for o in pod["metadata"].get("ownerReferences", []))
+    done = not stuck and any(
+        o["kind"] == "Job" for o in pod["metadata"].get("ownerReferences", [])
+    )
     ready = not (stuck or done)
     state: Json = {"running": {"startedAt": now}}
     if done:
-        state = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}}
-    conditions = {"PodScheduled": True, "Initialized": True, "ContainersReady": ready, "Ready": ready}
+        state = {
+            "terminated": {
+                "exitCode": 0,
+                "reason": "Completed",
+                "startedAt": now,
+                "finishedAt": now,
+            }
+        }
+    conditions = {
+        "PodScheduled": True,
+        "Initialized": True,
+        "ContainersReady": ready,
+        "Ready": ready,
+    }
     return {
         "phase": "Succeeded" if done else "Running",
         "startTime": now,
-        "conditions": [{"type": k, "status": str(v), "lastTransitionTime": now} for k, v in conditions.items()],
+        "conditions": [
+            {"type": k, "status": str(v), "lastTransitionTime": now}
+            for k, v in conditions.items()
+        ],
         "containerStatuses": [
-            {"name": c["name"], "image": c["image"], "imageID": "", "restartCount": 0, "state": state,
-             "started": not done, "ready": not done and "never-ready" not in c["image"]}
+            {
+                "name": c["name"],
+                "image": c["image"],
+                "imageID": "",
+                "restartCount": 0,
+                "state": state,
+                "started": not done,
+                "ready": not done and "never-ready" not in c["image"],
+            }
             for c in containers
         ],
     }
@@ -97,11 +132,28 @@ class Node:
         self.bound: set[tuple[str, str]] = set()  # (namespace, name) of bound claims
         self.waiting: dict[str, Json] = {}  # uid -> pod that has an unbound claim
         # No node or pod has an address, so the API server has nothing to dial.
-        api.write("POST", "/api/v1/nodes", {
-            "metadata": {"name": NODE}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}})
-        api.write("POST", "/apis/storage.k8s.io/v1/storageclasses", {
-            "metadata": {"name": CLASS, "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
-            "provisioner": DRIVER, "allowVolumeExpansion": True})
+        api.write(
+            "POST",
+            "/api/v1/nodes",
+            {
+                "metadata": {"name": NODE},
+                "status": {"conditions": [{"type": "Ready", "status": "True"}]},
+            },
+        )
+        api.write(
+            "POST",
+            "/apis/storage.k8s.io/v1/storageclasses",
+            {
+                "metadata": {
+                    "name": CLASS,
+                    "annotations": {
+                        "storageclass.kubernetes.io/is-default-class": "true"
+                    },
+                },
+                "provisioner": DRIVER,
+                "allowVolumeExpansion": True,
+            },
+        )
 
     def pods(self, change: str, pod: Json) -> None:
         meta, spec = pod["metadata"], pod["spec"]
@@ -111,19 +163,38 @@ class Node:
             return
         if "deletionTimestamp" in meta:
             if meta.get("deletionGracePeriodSeconds"):
-                self.api.write("DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}})
+                self.api.write(
+                    "DELETE",
+                    path,
+                    {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}},
+                )
         elif "nodeName" not in spec:
-            claims = {(meta["namespace"], v["persistentVolumeClaim"]["claimName"])
-                      for v in spec.get("volumes", []) if "persistentVolumeClaim" in v}
+            claims = {
+                (meta["namespace"], v["persistentVolumeClaim"]["claimName"])
+                for v in spec.get("volumes", [])
+                if "persistentVolumeClaim" in v
+            }
             if claims <= self.bound:
-                self.api.write("POST", path + "/binding", {
-                    "metadata": {"name": meta["name"], "uid": meta["uid"]}, "target": {"name": NODE}})
+                self.api.write(
+                    "POST",
+                    path + "/binding",
+                    {
+                        "metadata": {"name": meta["name"], "uid": meta["uid"]},
+                        "target": {"name": NODE},
+                    },
+                )
             else:
                 self.waiting[meta["uid"]] = pod
         elif pod["status"]["phase"] == "Pending":
             # Only once: a status that a test sets later stays.
-            self.api.write("PATCH", path + "/status", {
-                "metadata": {"resourceVersion": meta["resourceVersion"]}, "status": pod_status(pod)})
+            self.api.write(
+                "PATCH",
+                path + "/status",
+                {
+                    "metadata": {"resourceVersion": meta["resourceVersion"]},
+                    "status": pod_status(pod),
+                },
+            )
 
     def persistentvolumeclaims(self, change: str, claim: Json) -> None:
         meta, spec = claim["metadata"], claim["spec"]
@@ -134,22 +205,52 @@ class Node:
         elif claim["status"]["phase"] == "Bound":
             self.bound.add(key)
             if claim["status"].get("capacity") != size:
-                self.api.write("PATCH", path_of("persistentvolumeclaims", meta) + "/status", {"status": {"capacity": size}})
-            for pod in [p for p in self.waiting.values() if p["metadata"]["namespace"] == key[0]]:
+                self.api.write(
+                    "PATCH",
+                    path_of("persistentvolumeclaims", meta) + "/status",
+                    {"status": {"capacity": size}},
+                )
+            for pod in [
+                p for p in self.waiting.values() if p["metadata"]["namespace"] == key[0]
+            ]:
                 self.pods("MODIFIED", pod)
-        elif meta.get("annotations", {}).get("volume.kubernetes.io/storage-provisioner") == DRIVER:
+        elif (
+            meta.get("annotations", {}).get("volume.kubernetes.io/storage-provisioner")
+            == DRIVER
+        ):
             # The real controller then binds the two.
-            self.api.write("POST", "/api/v1/persistentvolumes", {
-                "metadata": {"name": "pvc-" + meta["uid"], "annotations": {"pv.kubernetes.io/provisioned-by": DRIVER}},
-                "spec": {"capacity": size, "accessModes": spec["accessModes"], "volumeMode": spec["volumeMode"],
-                         "storageClassName": spec["storageClassName"], "persistentVolumeReclaimPolicy": "Delete",
-                         "csi": {"driver": DRIVER, "volumeHandle": meta["uid"]},
-                         "claimRef": {k: meta[k] for k in ("namespace", "name", "uid")}}})
+            self.api.write(
+                "POST",
+                "/api/v1/persistentvolumes",
+                {
+                    "metadata": {
+                        "name": "pvc-" + meta["uid"],
+                        "annotations": {"pv.kubernetes.io/provisioned-by": DRIVER},
+                    },
+                    "spec": {
+                        "capacity": size,
+                        "accessModes": spec["accessModes"],
+                        "volumeMode": spec["volumeMode"],
+                        "storageClassName": spec["storageClassName"],
+                        "persistentVolumeReclaimPolicy": "Delete",
+                        "csi": {"driver": DRIVER, "volumeHandle": meta["uid"]},
+                        "claimRef": {k: meta[k] for k in ("namespace", "name", "uid")},
+                    },
+                },
+            )
 
     def persistentvolumes(self, change: str, volume: Json) -> None:
         meta, spec = volume["metadata"], volume["spec"]
-        ours = spec.get("csi", {}).get("driver") == DRIVER and spec["persistentVolumeReclaimPolicy"] == "Delete"
-        if ours and change != "DELETED" and "deletionTimestamp" not in meta and volume["status"]["phase"] == "Released":
+        ours = (
+            spec.get("csi", {}).get("driver") == DRIVER
+            and spec["persistentVolumeReclaimPolicy"] == "Delete"
+        )
+        if (
+            ours
+            and change != "DELETED"
+            and "deletionTimestamp" not in meta
+            and volume["status"]["phase"] == "Released"
+        ):
             self.api.write("DELETE", path_of("persistentvolumes", meta), {})
 
 
