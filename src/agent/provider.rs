@@ -1,0 +1,183 @@
+//! The seam between the agent and one kind of infrastructure.
+//!
+//! A provider looks and acts. Whether to act (ownership, protection, order, pauses, retries) is the
+//! agent's decision.
+
+use std::future::Future;
+
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use crate::{
+    model::{
+        Object,
+        intent::{Intent, Link},
+        names::{ComponentId, EnvironmentName, SystemRef},
+        report::Change,
+        secret::Secret,
+    },
+    pki::seed::Seed,
+};
+
+pub trait Provider: Send + Sync + 'static {
+    /// What `observe` saw, handed to `apply` so that a write can be conditional on it.
+    type Seen: Send;
+
+    /// The catalogue's Offers that it can supply now.
+    fn offers(&self) -> Vec<&'static str>;
+
+    /// Reads everything in one batch, bypassing any cache, and lists what has this site's mark.
+    /// The agent calls it at start and then periodically, to back up `changed`.
+    fn survey(&self) -> impl Future<Output = Result<Vec<Marked>, Fault>> + Send;
+
+    /// Waits until something changes. The agent calls it in a loop, and drops it only to stop.
+    fn changed(&self) -> impl Future<Output = Changed> + Send;
+
+    /// It may answer from a cache, but reflects every `apply` that has returned. A failed or partial
+    /// read is an `Err`, never `Absent`. Under a tombstone, `Ours` means that something is left.
+    fn observe(&self, job: &Job) -> impl Future<Output = Result<(Observed, Self::Seen), Fault>> + Send;
+
+    /// Makes one step of progress, and says what it did, as in "powered on VM billing-vm". It need
+    /// not finish: the agent observes again at once. It does not wait for a long task.
+    fn apply(&self, job: &Job, step: Step, seen: Self::Seen) -> impl Future<Output = Result<String, Fault>> + Send;
+
+    /// Ends its sessions.
+    fn close(&self) -> impl Future<Output = ()> + Send;
+}
+
+/// Whose agent this is. It is part of every ownership mark.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    pub install: Uuid,
+    pub environment: EnvironmentName,
+}
+
+/// One component to look at, wired to its peers.
+#[derive(Clone)]
+pub struct Job {
+    pub system: SystemRef,
+    pub intent: Intent,
+    /// `intent.links`, each with its target's outputs. Empty under a tombstone.
+    pub wires: Vec<Wire>,
+    /// `None` while this agent's seed is not the one that the server knows.
+    pub seed: Option<Seed>,
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Wire {
+    pub link: Link,
+    pub outputs: Object,
+}
+
+impl Job {
+    pub fn parameters<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        typed(&self.intent.parameters)
+    }
+
+    pub fn facts<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        typed(&self.intent.facts)
+    }
+
+    /// The password of a role of `component`, which is this one or a Link's target. On `None`, keep
+    /// the password that is there; if there is none, fail with [`Fault::other_seed`].
+    pub fn password(&self, component: &ComponentId, role: &str) -> Option<Secret> {
+        self.seed.as_ref().map(|seed| seed.password(component, role, 0))
+    }
+}
+
+impl Wire {
+    pub fn outputs<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        typed(&self.outputs)
+    }
+}
+
+fn typed<T: DeserializeOwned>(fields: &Object) -> Result<T, Fault> {
+    T::deserialize(fields).map_err(|cause| {
+        Fault::Refused(format!("this agent cannot read the component ({cause}); upgrade it to the server's version"))
+    })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Observed {
+    /// Nothing of it exists, and no task is making it.
+    Absent,
+    /// A name that it needs belongs to a resource without its mark, named here.
+    Foreign(String),
+    /// A task is running on it, described here with its progress.
+    Busy(String),
+    Ours(Found),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Found {
+    /// The highest generation in its marks.
+    pub generation: u64,
+    /// Everything that `Step::Update` would change, an outdated mark included. A part that must be
+    /// created again has the impact `Replace`.
+    pub changes: Vec<Change>,
+    pub health: Health,
+    pub outputs: Object,
+    /// The resource that someone has put the pause marker on.
+    pub paused: Option<String>,
+    /// The part that holds its data, if that is not there.
+    pub missing_data: Option<String>,
+    /// Under a tombstone: other people's resources that deleting it would destroy or cut off.
+    pub blockers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Ready,
+    /// What it is waiting for.
+    Waiting(String),
+    /// Why it will not become ready by itself.
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Create,
+    Update,
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Changed {
+    Components(Vec<ComponentId>),
+    /// The provider lost or regained its connection, or cannot tell what changed.
+    Everything,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marked {
+    pub id: ComponentId,
+    /// Its kind and name, for people.
+    pub resource: String,
+    /// It got the mark by being copied from ours.
+    pub copy: bool,
+}
+
+/// The text names the thing, the cause and the fix. The variant decides what the agent does.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Fault {
+    /// No answer, or only part of one. The component is `Unknown`.
+    #[error("{0}")]
+    Unreachable(String),
+    /// An answer of no, until someone fixes the cause. The component is `Failed`.
+    #[error("{0}")]
+    Refused(String),
+    /// The resource changed after it was observed. The agent looks again, and reports nothing.
+    #[error("the resource keeps changing while it is being updated")]
+    Stale,
+}
+
+impl Fault {
+    pub fn other_seed() -> Self {
+        Self::Refused(
+            "it needs a password, and this agent's seed is not the environment's; copy the `seed` file of the \
+             earlier agent, or run `fractald accept-seed` to change every generated password"
+                .to_owned(),
+        )
+    }
+}

@@ -1,0 +1,215 @@
+//! The documents that people apply. An unknown field is an error, everywhere.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{
+    Object,
+    decode::decode,
+    fractal::FractalSpec,
+    is_default,
+    keyword::keywords,
+    names::{ComponentName, EnvironmentName, FractalName, FractalRef, GroupName, SystemName},
+    problem::{Path, Problem},
+};
+
+keywords!(ApiVersion { V1 = "fractal/v1" });
+keywords!(DocumentKind { ResourceGroup = "ResourceGroup", Environment = "Environment", Fractal = "Fractal", LiveSystem = "LiveSystem" });
+keywords!(ProviderKind { OpenShift = "OpenShift" | "Kubernetes", Vsphere = "vSphere" });
+
+/// What the server adds to a document's metadata.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stamp {
+    pub uid: Option<Uuid>,
+    pub generation: Option<u64>,
+    pub created_at: Option<Timestamp>,
+}
+
+/// What all kinds of document have in common.
+pub trait Manifest: Clone + PartialEq {
+    const KIND: DocumentKind;
+    /// Unique within its kind: `name`, `group/name` or `group/name@version`.
+    fn full_name(&self) -> String;
+    fn stamp(&self) -> Stamp;
+    fn stamped(self, stamp: Stamp) -> Self;
+}
+
+macro_rules! document {
+    ($kind:ident, $metadata:ident { $($field:ident: $type:ty),+ } named $name:literal, $(#[$rule:meta])* $spec:ty) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields, rename_all = "camelCase")]
+        pub struct $kind {
+            pub api_version: ApiVersion,
+            pub kind: DocumentKind,
+            pub metadata: $metadata,
+            $(#[$rule])*
+            pub spec: $spec,
+        }
+
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields, rename_all = "camelCase")]
+        pub struct $metadata {
+            $(pub $field: $type,)+
+            #[serde(default, skip_serializing_if = "is_default")]
+            pub labels: BTreeMap<String, String>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub uid: Option<Uuid>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub generation: Option<u64>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub created_at: Option<Timestamp>,
+        }
+
+        impl Manifest for $kind {
+            const KIND: DocumentKind = DocumentKind::$kind;
+
+            fn full_name(&self) -> String {
+                format!($name, $(self.metadata.$field),+)
+            }
+
+            fn stamp(&self) -> Stamp {
+                let $metadata { uid, generation, created_at, .. } = self.metadata;
+                Stamp { uid, generation, created_at }
+            }
+
+            fn stamped(self, Stamp { uid, generation, created_at }: Stamp) -> Self {
+                Self { metadata: $metadata { uid, generation, created_at, ..self.metadata }, ..self }
+            }
+        }
+    };
+}
+
+document!(ResourceGroup, GroupMetadata { name: GroupName } named "{}", #[serde(default)] GroupSpec);
+document!(Environment, EnvironmentMetadata { name: EnvironmentName } named "{}", EnvironmentSpec);
+document!(Fractal, FractalMetadata { group: GroupName, name: FractalName, version: Version } named "{}/{}@{}", FractalSpec);
+document!(LiveSystem, SystemMetadata { group: GroupName, name: SystemName } named "{}/{}", SystemSpec);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Document {
+    ResourceGroup(ResourceGroup),
+    Environment(Environment),
+    Fractal(Fractal),
+    LiveSystem(LiveSystem),
+}
+
+impl Document {
+    /// `status` is dropped, so that what `get` prints can be applied again.
+    pub fn decode(value: Value) -> Result<Self, Vec<Problem>> {
+        #[derive(Deserialize)]
+        struct Head {
+            kind: DocumentKind,
+        }
+        let Value::Object(mut fields) = value else {
+            return Err(vec![
+                Path::default().problem("a document is a mapping with `apiVersion`, `kind`, `metadata` and `spec`"),
+            ]);
+        };
+        fields.retain(|key, value| key != "status" && !(key == "spec" && value.is_null()));
+        let head: Head =
+            decode(fields.get_key_value("kind").map(|(k, v)| (k.clone(), v.clone())).into_iter().collect())?;
+        match head.kind {
+            DocumentKind::ResourceGroup => decode(fields.into()).map(Self::ResourceGroup),
+            DocumentKind::Environment => decode(fields.into()).map(Self::Environment),
+            DocumentKind::Fractal => decode(fields.into()).map(Self::Fractal),
+            DocumentKind::LiveSystem => decode(fields.into()).map(Self::LiveSystem),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct GroupSpec {
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub share: Vec<Share>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Share {
+    pub with: Vec<GroupName>,
+    /// Left out, it means every Fractal of the group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fractals: Option<Vec<FractalName>>,
+}
+
+impl GroupSpec {
+    pub fn shares(&self, fractal: &FractalName, with: &GroupName) -> bool {
+        let covers = |share: &Share| share.fractals.as_ref().is_none_or(|names| names.contains(fractal));
+        self.share.iter().any(|share| share.with.contains(with) && covers(share))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct EnvironmentSpec {
+    pub provider: ProviderKind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// The Resource Groups that may deploy here.
+    #[serde(default)]
+    pub groups: Vec<GroupName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub networks: BTreeMap<String, Network>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub storage_classes: BTreeMap<String, String>,
+    /// Offers to choose where several fit a component.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefer: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Network {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vlan: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub port_group: Option<String>,
+    /// Left out, it means every group of the Environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<GroupName>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SystemSpec {
+    pub fractal: FractalRef,
+    pub environment: EnvironmentName,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placement: BTreeMap<ComponentName, EnvironmentName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs: Object,
+    /// Left out of a document, it keeps the stored list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operations: Option<Vec<Invocation>>,
+}
+
+impl SystemSpec {
+    pub fn environments(&self) -> impl Iterator<Item = &EnvironmentName> {
+        std::iter::once(&self.environment).chain(self.placement.values())
+    }
+}
+
+/// One run of an Interface operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Invocation {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arguments: Object,
+}
+
+impl Fractal {
+    pub fn reference(&self) -> FractalRef {
+        let FractalMetadata { group, name, version, .. } = self.metadata.clone();
+        FractalRef { group, name, version }
+    }
+}

@@ -1,0 +1,35 @@
+//! Documents, names, status and wire types. No I/O, and no knowledge of any other module.
+
+pub mod api;
+pub mod clock;
+pub mod decode;
+pub mod documents;
+pub mod fractal;
+pub mod intent;
+pub mod keyword;
+pub mod limits;
+pub mod names;
+pub mod problem;
+pub mod protocol;
+pub mod quantity;
+pub mod report;
+pub mod secret;
+pub mod source;
+pub mod status;
+
+/// A JSON object. Its keys are sorted, so whatever is shown, hashed or stored has one order.
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// The JSON form of one of our own types.
+pub fn json(value: impl serde::Serialize) -> serde_json::Value {
+    serde_json::to_value(value).expect("our types have string keys and infallible serializers")
+}
+
+/// SHA-256, in hexadecimal.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref()))
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,137 @@
+//! Names, checked once at the edge. Each kind has its own type, so a group cannot pass as a system.
+
+use std::{fmt, str::FromStr};
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+const LABEL_LENGTH: usize = 63;
+
+fn dns_label(text: &str) -> Result<(), String> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    if text.len() > LABEL_LENGTH {
+        return Err(format!("a name has at most {LABEL_LENGTH} characters, and this one has {}", text.len()));
+    }
+    if !text.is_empty() && text.chars().all(allowed) && text.trim_matches('-') == text {
+        return Ok(());
+    }
+    let mended = text.to_lowercase().replace(|c| !allowed(c), "-");
+    let example = Some(mended.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("my-app");
+    Err(format!("`{text}` is not a valid name: use a-z, 0-9 and inner `-`, as in `{example}`"))
+}
+
+macro_rules! names {
+    ($($name:ident),+) => {$(
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str { &self.0 }
+        }
+        impl TryFrom<String> for $name {
+            type Error = String;
+            fn try_from(text: String) -> Result<Self, String> { dns_label(&text).map(|()| Self(text)) }
+        }
+        impl FromStr for $name {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> { text.to_owned().try_into() }
+        }
+        impl std::borrow::Borrow<str> for $name {
+            fn borrow(&self) -> &str { &self.0 }
+        }
+        impl AsRef<str> for $name {
+            fn as_ref(&self) -> &str { &self.0 }
+        }
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result { f.pad(&self.0) }
+        }
+    )+};
+}
+
+names!(GroupName, EnvironmentName, FractalName, SystemName, ComponentName, ComponentId);
+
+impl ComponentId {
+    /// `compilation` counts the system's compilations. It tells a component from the one that it
+    /// replaces, so that the two can exist side by side.
+    pub fn derive(system: Uuid, path: &ComponentName, compilation: u64) -> Self {
+        Self(super::digest(format!("{system}/{path}/{compilation}"))[..12].to_owned())
+    }
+
+    /// `stem`, cut to fit, then this identity: a DNS label that no other component shares.
+    pub fn resource_name(&self, stem: &str, max_length: usize) -> String {
+        let stem: String = stem.chars().take(max_length - self.0.len() - 1).collect();
+        format!("{}-{self}", stem.trim_end_matches('-'))
+    }
+}
+
+/// One creation of a Live System.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SystemRef {
+    pub group: GroupName,
+    pub name: SystemName,
+    pub uid: Uuid,
+}
+
+impl fmt::Display for SystemRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.group, self.name)
+    }
+}
+
+/// `group/name@version`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct FractalRef {
+    pub group: GroupName,
+    pub name: FractalName,
+    pub version: Version,
+}
+
+impl TryFrom<String> for FractalRef {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let shape = || format!("`{text}` does not name a Fractal: write `group/name@1.0.0`, with an exact version");
+        let (group, rest) = text.split_once('/').ok_or_else(shape)?;
+        let (name, version) = rest.split_once('@').ok_or_else(shape)?;
+        Ok(Self { group: group.parse()?, name: name.parse()?, version: version.parse().map_err(|_| shape())? })
+    }
+}
+
+impl From<FractalRef> for String {
+    fn from(reference: FractalRef) -> Self {
+        reference.to_string()
+    }
+}
+
+impl fmt::Display for FractalRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}@{}", self.group, self.name, self.version)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_name_comes_back_mended() {
+        let error = "My_App".parse::<SystemName>().unwrap_err();
+        assert!(error.ends_with("as in `my-app`"), "{error}");
+        for bad in ["", "-a", "a-", "a/b", "é", &"a".repeat(64)] {
+            assert!(bad.parse::<SystemName>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn resource_names_fit_and_differ() {
+        let path = "web".parse().unwrap();
+        let [a, b] = [1, 2].map(|n| ComponentId::derive(Uuid::from_u128(n), &path, 1));
+        for stem in ["a-b-c".to_owned(), "x".repeat(127), "x-".repeat(60)] {
+            assert_ne!(a.resource_name(&stem, 63), b.resource_name(&stem, 63));
+            assert_eq!(dns_label(&a.resource_name(&stem, 63)), Ok(()));
+        }
+    }
+}

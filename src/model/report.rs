@@ -1,0 +1,99 @@
+//! What an agent found and did.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Object, keyword::keywords, names::ComponentId};
+
+keywords!(Phase {
+    Pending = "Pending",
+    Progressing = "Progressing",
+    Ready = "Ready",
+    Drifted = "Drifted",
+    Failed = "Failed",
+    Unknown = "Unknown",
+    Deleting = "Deleting",
+});
+
+keywords!(
+    /// How disruptive a change is, mildest first.
+    Impact { InPlace = "in-place", Restart = "restart", Replace = "replace", Destructive = "destructive" }
+);
+
+/// One field that is not as wanted. `null` stands for "not there". It never holds a secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// The resource that has the field, such as `Deployment web-1f3a`. Empty in a preview.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub resource: String,
+    pub field: String,
+    pub wanted: Value,
+    pub found: Value,
+    pub impact: Impact,
+    /// Who changed it, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drift {
+    #[serde(flatten)]
+    pub change: Change,
+    pub detected_at: Timestamp,
+    pub repaired_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    pub at: Timestamp,
+    pub what: String,
+}
+
+/// A component's whole state. The server hands it back, so an agent needs no memory of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// The intent's generation that this is about.
+    pub generation: u64,
+    pub phase: Phase,
+    pub message: String,
+    pub outputs: Object,
+    /// It has been ready once. From then on others may use it, and it may hold data.
+    pub established: bool,
+    /// A digest of the intent and wiring that it last matched. A difference under the same digest is drift.
+    pub matched: Option<String>,
+    pub condition: Option<Condition>,
+    /// The latest, oldest first.
+    pub drift: Vec<Drift>,
+    pub actions: Vec<Action>,
+}
+
+/// What the server must act on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Condition {
+    /// Nothing is left and no task runs: the tombstone can go.
+    Removed,
+    /// Protected data has vanished.
+    Lost,
+    /// The resource's mark has this generation, which is newer than the server's.
+    Ahead(u64),
+}
+
+keywords!(StrayKind {
+    /// It has our mark, and the server does not know it.
+    Orphan = "orphan",
+    /// Someone copied one of our resources, mark and all.
+    Copy = "copy",
+});
+
+/// A marked resource that the agent leaves alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stray {
+    pub kind: StrayKind,
+    pub resource: String,
+    /// The identity in its mark.
+    pub id: ComponentId,
+}

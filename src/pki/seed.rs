@@ -1,0 +1,40 @@
+//! An environment's secret seed. Every generated password derives from it, so none is ever stored.
+
+use aws_lc_rs::hmac;
+
+use crate::model::{names::ComponentId, secret::Secret};
+
+#[derive(Clone)]
+pub struct Seed(hmac::Key);
+
+impl Seed {
+    pub fn new(bytes: &[u8; 32]) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, bytes))
+    }
+
+    /// Tells seeds apart, and reveals nothing about them.
+    pub fn fingerprint(&self) -> String {
+        self.derive("fingerprint")
+    }
+
+    /// 128 bits in hexadecimal, which is safe in any URL, shell or configuration file.
+    pub fn password(&self, component: &ComponentId, role: &str, rotation: u32) -> Secret {
+        self.derive(&format!("password/{component}/{role}/{rotation}")).into()
+    }
+
+    fn derive(&self, label: &str) -> String {
+        hex::encode(&hmac::sign(&self.0, label.as_bytes()).as_ref()[..16])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_derivation_never_changes() {
+        // Running databases hold these passwords. The value is from another HMAC implementation.
+        let password = Seed::new(&[7; 32]).password(&"0123456789ab".parse().unwrap(), "owner", 0);
+        assert_eq!(password.expose(), "b9ccada43b1d7f6ed1b5645c4748b003");
+    }
+}

@@ -1,0 +1,4 @@
+//! The infrastructure that agents drive. Credentials for it are read here and go nowhere else.
+
+pub mod openshift;
+pub mod vsphere;
