@@ -1,0 +1,216 @@
+//! Requests to the API server. Each has a timeout, and each write is conditional.
+//!
+//! Replies are parsed here, not by the client, which would log one that it cannot parse: it may hold Secrets.
+
+use std::{sync::Mutex, time::Duration};
+
+use futures::{StreamExt, stream::BoxStream};
+use kube::{
+    Client, Error,
+    api::{
+        DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy,
+        ValidationDirective, WatchEvent, WatchParams,
+    },
+    core::Request,
+};
+use serde_json::{Value, json};
+
+use super::{
+    config::{Connection, Credentials},
+    fault::{self, Call},
+    fields::MANAGER,
+    object::{Key, Kind, Object, items, secrets, text},
+};
+use crate::{agent::provider::Fault, model::problem::Problem};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const PAGE: u32 = 250;
+/// The server ends each watch after this long, so one that lasts longer has gone silent.
+pub const WATCH_SECONDS: u32 = 60;
+/// No object has this version: it is that of an empty store. An apply that names it creates an object
+/// that is absent and conflicts with one that is there, so it can never adopt someone else's.
+const ONLY_IF_ABSENT: &str = "1";
+
+pub type Events = BoxStream<'static, Result<WatchEvent<Value>, Fault>>;
+
+pub struct Api {
+    credentials: Credentials,
+    connection: Mutex<Connection>,
+}
+
+impl Api {
+    pub async fn new(credentials: Credentials) -> Result<Self, Problem> {
+        Ok(Self { connection: Mutex::new(credentials.connect().await?), credentials })
+    }
+
+    pub async fn has_group(&self, name: &str) -> Result<bool, Fault> {
+        let call = Call { verb: "get", resource: "/apis".into(), subject: "its APIs".into(), secrets: Vec::new() };
+        let groups = self.send(&call, async |client| client.list_api_groups().await).await?.groups;
+        Ok(groups.iter().any(|group| group.name == name))
+    }
+
+    /// `None` only on the API server's own word: a proxy's 404 page is a fault.
+    pub async fn get(&self, key: &Key) -> Result<Option<Object>, Fault> {
+        let request = collection(key).get(&key.name, &GetParams::default());
+        let call = about("get", key);
+        let reply =
+            self.send(&call, async |client| match client.request_text(request.map_err(Error::BuildRequest)?).await {
+                Err(Error::Api(status)) if status.reason == "NotFound" => Ok(None),
+                reply => reply.map(Some),
+            });
+        reply.await?.map(|reply| self.object(key.kind, &reply)).transpose()
+    }
+
+    /// Every page, each object passed through `keep` at once to bound memory; and the list's version.
+    pub async fn list<T>(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        filter: ListParams,
+        keep: impl Fn(Object) -> T,
+    ) -> Result<(Vec<T>, String), Fault> {
+        let (mut kept, mut params) = (Vec::new(), filter.limit(PAGE));
+        loop {
+            let request = Request::new(kind.path(namespace)).list(&params);
+            let call = about_all("list", kind);
+            let reply =
+                self.send(&call, async |client| client.request_text(request.map_err(Error::BuildRequest)?).await);
+            let mut page = self.object(kind, &reply.await?)?;
+            let objects = page.body["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            kept.extend(objects.into_iter().map(|body| keep(Object::new(kind, body))));
+            match text(&page.body["metadata"]["continue"]) {
+                "" => return Ok((kept, page.version().to_owned())),
+                token => params = params.continue_token(token),
+            }
+        }
+    }
+
+    pub async fn watch(&self, kind: Kind, selector: &str, version: &str) -> Result<Events, Fault> {
+        let params = WatchParams::default().labels(selector).timeout(WATCH_SECONDS);
+        let request = Request::new(kind.path(None)).watch(&params, version);
+        let (call, server) = (about_all("watch", kind), self.connection().server);
+        let events =
+            self.send(&call, async |client| client.request_events(request.map_err(Error::BuildRequest)?).await);
+        let events = events.await?;
+        Ok(events.map(move |event| event.map_err(|error| fault::from_error(&error, &call, &server))).boxed())
+    }
+
+    /// Server-side apply, on condition that the object is still `found`, or still absent.
+    pub async fn apply(&self, wanted: &Object, found: Option<&Object>) -> Result<(), Fault> {
+        let mut body = wanted.body.clone();
+        body["metadata"]["resourceVersion"] = json!(found.map_or(ONLY_IF_ABSENT, Object::version));
+        if let Some(found) = found {
+            // Without the uid, an apply would bring back an object that was deleted a moment ago.
+            body["metadata"]["uid"] = json!(found.uid());
+        }
+        let params = PatchParams::apply(MANAGER).force().validation(ValidationDirective::Strict);
+        let request = collection(&wanted.key).patch(&wanted.key.name, &params, &Patch::Apply(body));
+        let call = Call {
+            secrets: [Some(wanted), found].into_iter().flatten().flat_map(secrets).collect(),
+            ..about(if found.is_some() { "update" } else { "create" }, &wanted.key)
+        };
+        let allowed = self.send(&call, async |client| {
+            match client.request_text(request.map_err(Error::BuildRequest)?).await {
+                // An apply that creates is authorised a second time, and that refusal gives no reason.
+                Err(Error::Api(status)) if status.code == 403 && status.message.trim_end().ends_with("forbidden:") => {
+                    Ok(false)
+                }
+                reply => reply.map(|_| true),
+            }
+        });
+        if allowed.await? { Ok(()) } else { Err(fault::forbidden(&self.user().await?, "create", &call.resource)) }
+    }
+
+    /// Rewrites who owns which field of `found`, and nothing else.
+    pub async fn set_managed_fields(&self, found: &Object, entries: Value) -> Result<Object, Fault> {
+        let patch = json!({"metadata": {"resourceVersion": found.version(), "managedFields": entries}});
+        let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
+        let request = collection(&found.key).patch(&found.key.name, &params, &Patch::Merge(patch));
+        let call = Call { secrets: secrets(found), ..about("update", &found.key) };
+        let reply =
+            self.send(&call, async |client| match client.request_text(request.map_err(Error::BuildRequest)?).await {
+                Err(Error::Api(status)) if status.reason == "NotFound" => Ok(None),
+                reply => reply.map(Some),
+            });
+        self.object(found.key.kind, &reply.await?.ok_or(Fault::Stale)?)
+    }
+
+    /// Deletes `found` if it is unchanged. What runs pods stays, terminating, until they are gone.
+    pub async fn delete(&self, found: &Object) -> Result<(), Fault> {
+        let Object { key, .. } = found;
+        let params = DeleteParams {
+            preconditions: Some(Preconditions {
+                uid: Some(found.uid().to_owned()),
+                resource_version: Some(found.version().to_owned()),
+            }),
+            propagation_policy: key.kind.runs_pods().then_some(PropagationPolicy::Foreground),
+            ..DeleteParams::default()
+        };
+        let request = collection(key).delete(&key.name, &params);
+        let call = Call { secrets: secrets(found), ..about("delete", key) };
+        let reply =
+            self.send(&call, async |client| match client.request_text(request.map_err(Error::BuildRequest)?).await {
+                Err(Error::Api(status)) if status.reason == "NotFound" => Ok(()),
+                reply => reply.map(drop),
+            });
+        reply.await
+    }
+
+    /// Who the cluster takes us for. Every authenticated user may ask.
+    async fn user(&self) -> Result<String, Fault> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let request = Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews")
+            .create(&PostParams::default(), review.to_string().into());
+        let resource = "selfsubjectreviews.authentication.k8s.io".to_owned();
+        let call = Call { verb: "create", subject: resource.clone(), resource, secrets: Vec::new() };
+        let reply =
+            self.send(&call, async |client| client.request::<Value>(request.map_err(Error::BuildRequest)?).await);
+        Ok(fault::quote(text(&reply.await?["status"]["userInfo"]["username"])))
+    }
+
+    async fn send<T, F>(&self, call: &Call, request: impl FnOnce(Client) -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let Connection { client, server, version } = self.connection();
+        let fault = match tokio::time::timeout(TIMEOUT, request(client)).await {
+            Ok(Ok(reply)) => return Ok(reply),
+            Ok(Err(error)) => fault::from_error(&error, call, &server),
+            Err(_) => fault::unreachable(&server, &format!("no answer within {} s", TIMEOUT.as_secs())),
+        };
+        // The fix for many a fault is a new kubeconfig, and it should not take a restart.
+        if self.credentials.version() != version {
+            match self.credentials.connect().await {
+                Ok(connection) => *self.connection.lock().expect("no holder of this lock panics") = connection,
+                Err(problem) => tracing::debug!("keeping the earlier kubeconfig: {}", problem.message),
+            }
+        }
+        Err(fault)
+    }
+
+    fn connection(&self) -> Connection {
+        self.connection.lock().expect("no holder of this lock panics").clone()
+    }
+
+    /// An object or a list. Anything else, such as a proxy's login page, must not pass for an empty one.
+    fn object(&self, kind: Kind, reply: &str) -> Result<Object, Fault> {
+        let object = Object::new(kind, serde_json::from_str(reply).unwrap_or_default());
+        let whole = !object.key.name.is_empty() || object.body["items"].is_array();
+        if object.version().is_empty() || !whole || items(&object.body["items"]).iter().any(|item| !item.is_object()) {
+            return Err(fault::unreachable(&self.connection().server, "the reply is not from a Kubernetes API"));
+        }
+        Ok(object)
+    }
+}
+
+fn collection(key: &Key) -> Request {
+    Request::new(key.kind.path(Some(&key.namespace)))
+}
+
+fn about(verb: &'static str, key: &Key) -> Call {
+    Call { subject: key.to_string(), ..about_all(verb, key.kind) }
+}
+
+fn about_all(verb: &'static str, kind: Kind) -> Call {
+    Call { verb, resource: kind.resource(), subject: kind.resource(), secrets: Vec::new() }
+}

@@ -1,0 +1,274 @@
+//! The marked objects of this site, as the watches last saw them. No I/O.
+//!
+//! - It is used only while every watch is in step; otherwise readers get the watch's fault.
+//! - Only a watch puts objects in, so an entry never goes back in time.
+//! - A written object is in doubt, and must be read live, until the watch is seen to have caught up.
+//! - It cannot see unmarked objects: "not here" never proves that a name is free.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Mutex, MutexGuard},
+};
+
+use serde_json::json;
+use tokio::sync::Notify;
+
+use super::{
+    marks,
+    object::{Key, Kind, Object},
+};
+use crate::{
+    agent::provider::{Changed, Fault, Marked},
+    model::names::ComponentId,
+};
+
+#[derive(Default)]
+pub struct Cache {
+    state: Mutex<State>,
+    watch_moved: Notify,
+    signalled: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// A kind is missing while its watch is listing.
+    watches: BTreeMap<Kind, Result<(), Fault>>,
+    entries: BTreeMap<Kind, Entries>,
+    by_component: BTreeMap<ComponentId, BTreeSet<Key>>,
+    in_doubt: BTreeSet<Key>,
+    changed: BTreeSet<ComponentId>,
+    everything_changed: bool,
+}
+
+pub type Entries = BTreeMap<Key, Entry>;
+
+pub struct Entry {
+    version: String,
+    mark: Option<Marked>,
+    /// Text takes a tenth of the memory of a parsed tree.
+    json: Box<str>,
+}
+
+pub fn entry(mut object: Object) -> (Key, Entry) {
+    if object.key.kind == Kind::Pod {
+        // Pods are many, and only their status is read.
+        object.body["spec"] = json!({});
+        object.body["metadata"]["managedFields"] = json!([]);
+    }
+    let (version, mark) = (object.version().to_owned(), marks::marked(&object));
+    (object.key, Entry { version, mark, json: object.body.to_string().into() })
+}
+
+pub enum Cached {
+    Here(Object),
+    /// No marked object has this name.
+    NotHere,
+    InDoubt,
+}
+
+impl Cache {
+    /// Waits for watches that are listing. Their requests time out, so this ends.
+    pub async fn in_step(&self) -> Result<(), Fault> {
+        loop {
+            let moved = self.watch_moved.notified();
+            {
+                let state = self.state();
+                state.watches.values().try_for_each(Clone::clone)?;
+                if state.watches.len() == Kind::WATCHED.len() {
+                    return Ok(());
+                }
+            }
+            moved.await;
+        }
+    }
+
+    pub fn get(&self, key: &Key) -> Cached {
+        let state = self.state();
+        if state.in_doubt.contains(key) {
+            return Cached::InDoubt;
+        }
+        state.object(key).map_or(Cached::NotHere, Cached::Here)
+    }
+
+    /// The objects of one kind that have this id, copies included.
+    pub fn of_component(&self, id: &ComponentId, kind: Kind) -> Vec<Object> {
+        let state = self.state();
+        let keys = state.by_component.get(id).into_iter().flatten().filter(|key| key.kind == kind);
+        keys.filter_map(|key| state.object(key)).collect()
+    }
+
+    pub fn marked(&self) -> Vec<Marked> {
+        let state = self.state();
+        let written = state.entries.iter().filter(|(kind, _)| **kind != Kind::Pod);
+        written.flat_map(|(_, entries)| entries.values()).filter_map(|entry| entry.mark.clone()).collect()
+    }
+
+    /// After any attempt to write, since one that failed may have found the cache behind.
+    pub fn doubt(&self, key: &Key) {
+        self.state().in_doubt.insert(key.clone());
+    }
+
+    /// Ends the doubt if a live read found what the cache has.
+    pub fn confirm(&self, key: &Key, live: Option<&Object>) {
+        let mut state = self.state();
+        if state.entry(key).map(|entry| entry.version.as_str()) == live.map(Object::version) {
+            state.in_doubt.remove(key);
+        }
+    }
+
+    /// One event of a watch.
+    pub fn set(&self, key: Key, entry: Option<Entry>) {
+        self.state().set(key, entry);
+        self.signalled.notify_one();
+    }
+
+    pub fn agrees_with(&self, kind: Kind, listed: &Entries) -> bool {
+        let state = self.state();
+        let known = state.entries.get(&kind).into_iter().flatten();
+        known.map(|(key, entry)| (key, &entry.version)).eq(listed.iter().map(|(key, entry)| (key, &entry.version)))
+    }
+
+    /// A full list, with a watch open from its version.
+    pub fn replace(&self, kind: Kind, listed: Entries) {
+        let mut state = self.state();
+        let known = state.entries.get(&kind).into_iter().flat_map(Entries::keys);
+        for gone in known.filter(|key| !listed.contains_key(key)).cloned().collect::<Vec<_>>() {
+            state.set(gone, None);
+        }
+        for (key, entry) in listed {
+            if state.entry(&key).is_none_or(|known| known.version != entry.version) {
+                state.set(key, Some(entry));
+            }
+        }
+        drop(state);
+        self.set_watch(kind, Some(Ok(())));
+    }
+
+    /// `None` while the watch is listing again.
+    pub fn set_watch(&self, kind: Kind, now: Option<Result<(), Fault>>) {
+        let mut state = self.state();
+        let first_fault = |state: &State| state.watches.values().find_map(|watch| watch.clone().err());
+        let before = first_fault(&state);
+        match now {
+            Some(now) => state.watches.insert(kind, now),
+            None => state.watches.remove(&kind),
+        };
+        state.everything_changed |= first_fault(&state) != before;
+        drop(state);
+        self.watch_moved.notify_waiters();
+        self.signalled.notify_one();
+    }
+
+    pub fn signal_everything(&self) {
+        self.state().everything_changed = true;
+        self.signalled.notify_one();
+    }
+
+    pub async fn changed(&self) -> Changed {
+        loop {
+            {
+                let mut state = self.state();
+                let ids = std::mem::take(&mut state.changed);
+                if std::mem::take(&mut state.everything_changed) {
+                    return Changed::Everything;
+                }
+                if !ids.is_empty() {
+                    return Changed::Components(ids.into_iter().collect());
+                }
+            }
+            self.signalled.notified().await;
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder of this lock panics")
+    }
+}
+
+impl State {
+    fn entry(&self, key: &Key) -> Option<&Entry> {
+        self.entries.get(&key.kind)?.get(key)
+    }
+
+    fn object(&self, key: &Key) -> Option<Object> {
+        let body = serde_json::from_str(&self.entry(key)?.json).expect("we wrote this JSON");
+        Some(Object { key: key.clone(), body })
+    }
+
+    /// Signals the component that had the object too: the change may be to the id label itself.
+    fn set(&mut self, key: Key, entry: Option<Entry>) {
+        let entries = self.entries.entry(key.kind).or_default();
+        if let Some(Marked { id, .. }) = entries.remove(&key).and_then(|old| old.mark) {
+            let keys = self.by_component.entry(id.clone()).or_default();
+            keys.remove(&key);
+            if keys.is_empty() {
+                self.by_component.remove(&id);
+            }
+            self.changed.insert(id);
+        }
+        let Some(entry) = entry else {
+            self.in_doubt.remove(&key);
+            return;
+        };
+        if let Some(Marked { id, .. }) = &entry.mark {
+            self.by_component.entry(id.clone()).or_default().insert(key.clone());
+            self.changed.insert(id.clone());
+        }
+        entries.insert(key, entry);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn service(name: &str, version: &str) -> Object {
+        let metadata = json!({"name": name, "namespace": "n", "resourceVersion": version, "labels": {marks::ID: name}});
+        Object::new(Kind::Service, json!({"metadata": metadata}))
+    }
+
+    fn in_step_with(services: &[Object]) -> Cache {
+        let cache = Cache::default();
+        Kind::WATCHED.into_iter().for_each(|kind| cache.replace(kind, Entries::new()));
+        cache.replace(Kind::Service, services.iter().cloned().map(entry).collect());
+        cache.changed().now_or_never();
+        cache
+    }
+
+    #[test]
+    fn a_written_object_is_in_doubt_until_the_watch_has_caught_up() {
+        let (old, new) = (service("a", "1"), service("a", "2"));
+        let cache = in_step_with(&[old]);
+        cache.doubt(&new.key);
+        cache.confirm(&new.key, Some(&new));
+        assert!(matches!(cache.get(&new.key), Cached::InDoubt));
+        cache.set(new.key.clone(), Some(entry(new.clone()).1));
+        cache.confirm(&new.key, Some(&new));
+        assert!(matches!(cache.get(&new.key), Cached::Here(object) if object.version() == "2"));
+    }
+
+    #[test]
+    fn a_list_signals_exactly_what_the_watch_missed() {
+        let cache = in_step_with(&[service("same", "1"), service("edited", "2"), service("gone", "3")]);
+        let listed = [service("same", "1"), service("edited", "4"), service("new", "5")].map(entry).into();
+        assert!(!cache.agrees_with(Kind::Service, &listed));
+        cache.replace(Kind::Service, listed);
+        let missed = ["edited", "gone", "new"].map(|id| id.parse().unwrap());
+        assert_eq!(cache.changed().now_or_never(), Some(Changed::Components(missed.into())));
+    }
+
+    #[test]
+    fn it_is_not_used_while_a_watch_is_listing_or_broken() {
+        let cache = in_step_with(&[]);
+        cache.set_watch(Kind::Pod, None);
+        assert_eq!(cache.in_step().now_or_never(), None);
+        let down = Err(Fault::Unreachable("down".into()));
+        for watch in [down, Ok(())] {
+            cache.set_watch(Kind::Pod, Some(watch.clone()));
+            assert_eq!(cache.in_step().now_or_never(), Some(watch));
+            assert_eq!(cache.changed().now_or_never(), Some(Changed::Everything));
+        }
+    }
+}

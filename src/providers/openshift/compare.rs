@@ -1,0 +1,271 @@
+//! How a live object differs from the rendered one. Pure, so a quiet cluster gets no request.
+//!
+//! Values say what differs, and ownership (see `fields`) says whether it counts:
+//! - A field that we render counts if it differs, unless it is still ours from a write of this very
+//!   rendering. Then admission changed it, and would do so again.
+//! - A field that we do not render counts if it is in a spec of ours, and we or an editor put it there.
+//!
+//! No `Change` holds a Secret's value, or a variable or argument that someone added by hand.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    fields::{MANAGER, Owners},
+    marks,
+    object::{Kind, Object, items},
+};
+use crate::{
+    diff::{change, diff},
+    model::{
+        problem::printable,
+        quantity::nanos,
+        report::{Change, Impact},
+    },
+};
+
+const HIDDEN: &str = "(hidden)";
+/// Others may set these: the record of a restart that someone asked for, and addresses kept by a restore.
+const TOLERATED: [&str; 4] = [
+    "spec.template.metadata.annotations.kubectl.kubernetes.io/restartedAt",
+    "spec.template.metadata.annotations.openshift.openshift.io/restartedAt",
+    "spec.clusterIP",
+    "spec.clusterIPs",
+];
+
+#[derive(Default)]
+pub struct Difference {
+    pub changes: Vec<Change>,
+    /// The places of the fields that must go, for [`super::fields::take_over`].
+    pub unwanted: Vec<Vec<String>>,
+}
+
+/// `secrets` are hidden wherever someone may have pasted them.
+pub fn compare(wanted: &Object, found: &Object, secrets: &[String]) -> Difference {
+    let owners = Owners::of(found);
+    let current = wanted.annotation(marks::DIGEST) == found.annotation(marks::DIGEST);
+    let mut walk = Walk { object: wanted, current, secrets, difference: Difference::default() };
+    for part in ["metadata", "spec", "data"] {
+        walk.value(part, &wanted.body[part], &found.body[part], &owners.field(part));
+    }
+    if !owners.include_us() {
+        // Without our entry nothing can be told apart. One apply brings it back.
+        walk.record("metadata.managedFields", &json!(MANAGER), &Value::Null, &owners);
+    }
+    let mut difference = walk.difference;
+    // A digest differs whenever something else does, and then tells a reader nothing more.
+    for digest in [marks::DIGEST, marks::REVISION] {
+        if difference.changes.iter().any(|change| !change.field.ends_with(digest)) {
+            difference.changes.retain(|change| !change.field.ends_with(digest));
+        }
+    }
+    difference
+}
+
+/// The one change for an object that is missing, or is there and no longer wanted.
+pub fn existence(object: &Object, wanted: bool) -> Change {
+    let impact = if wanted { Impact::Replace } else { Impact::InPlace };
+    Change { resource: object.key.to_string(), ..change("exists", wanted, !wanted, impact) }
+}
+
+/// Yields to what a claim cannot take back: its class, its modes, and a size that someone has raised.
+pub fn keep_what_is_fixed(wanted: &mut Object, found: &Object) {
+    if wanted.key.kind != Kind::PersistentVolumeClaim {
+        return;
+    }
+    let (ours, theirs) = (&mut wanted.body["spec"], &found.body["spec"]);
+    for field in ["storageClassName", "accessModes"] {
+        if !ours[field].is_null() && !theirs[field].is_null() {
+            ours[field] = theirs[field].clone();
+        }
+    }
+    let (size, found_size) =
+        (&mut ours["resources"]["requests"]["storage"], &theirs["resources"]["requests"]["storage"]);
+    if amount(found_size) > amount(size) {
+        *size = found_size.clone();
+    }
+}
+
+pub fn amount(quantity: &Value) -> Option<u128> {
+    nanos(quantity.as_str()?)
+}
+
+struct Walk<'a> {
+    object: &'a Object,
+    /// Our last write was of the rendering that we want now.
+    current: bool,
+    secrets: &'a [String],
+    difference: Difference,
+}
+
+impl Walk<'_> {
+    fn value(&mut self, path: &str, wanted: &Value, found: &Value, owners: &Owners) {
+        match (wanted, found, owners.key_fields()) {
+            _ if wanted == found => {}
+            (Value::Null, ..) => self.addition(path, found, owners),
+            (Value::Object(ours), Value::Object(theirs), _) if !owners.is_atomic() => {
+                for name in ours.keys().chain(theirs.keys()).collect::<BTreeSet<_>>() {
+                    self.value(&format!("{path}.{name}"), &wanted[name], &found[name], &owners.field(name));
+                }
+            }
+            (Value::Array(ours), Value::Array(theirs), Some(fields)) => self.list(path, ours, theirs, &fields, owners),
+            _ if self.current && owners.include_us() => {}
+            _ if is_quantity(path) && amount(wanted).is_some() && amount(wanted) == amount(found) => {}
+            (_, Value::Null, _) if is_empty(wanted) => {}
+            _ => self.record(path, wanted, found, owners),
+        }
+    }
+
+    /// Items are matched by key, so their order does not count.
+    fn list(&mut self, path: &str, wanted: &[Value], found: &[Value], fields: &[String], owners: &Owners) {
+        let key_of =
+            |item: &Value| -> Map<String, Value> { fields.iter().map(|f| (f.clone(), item[f].clone())).collect() };
+        let mut seen = Vec::new();
+        for key in wanted.iter().chain(found).map(key_of) {
+            if seen.contains(&key) {
+                continue;
+            }
+            let label = key.values().next().map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+            let path = format!("{path}[{}]", label.unwrap_or_default());
+            let ours = wanted.iter().find(|item| key_of(item) == key).unwrap_or(&Value::Null);
+            // The API lets a variable be listed twice, and then the later one wins.
+            let mut theirs: Vec<Value> = found.iter().filter(|item| key_of(item) == key).cloned().collect();
+            let theirs = if theirs.len() > 1 { Value::Array(theirs) } else { theirs.pop().unwrap_or_default() };
+            self.value(&path, ours, &theirs, &owners.item(&key));
+            seen.push(key);
+        }
+    }
+
+    fn addition(&mut self, path: &str, found: &Value, owners: &Owners) {
+        // Anyone may label or annotate an object. A namespace's or a claim's spec is the cluster's to fill.
+        let open = path.starts_with("metadata")
+            || matches!(self.object.key.kind, Kind::Namespace | Kind::PersistentVolumeClaim)
+            || TOLERATED.contains(&path);
+        if !open && !is_empty(found) && (owners.include_us() || owners.editor().is_some()) {
+            self.record(path, &Value::Null, found, owners);
+            self.difference.unwanted.push(owners.steps.clone());
+        }
+    }
+
+    fn record(&mut self, path: &str, wanted: &Value, found: &Value, owners: &Owners) {
+        let secret = path.starts_with("data");
+        let impact = if secret || path.starts_with("spec.template") { Impact::Restart } else { Impact::InPlace };
+        let name = path.rsplit('.').next().unwrap_or(path);
+        let (wanted, found) = if secret {
+            (mask(wanted, "(the generated value)"), mask(found, "(another value)"))
+        } else if wanted.is_string() {
+            (wanted.clone(), self.hide("", found))
+        } else {
+            (wanted.clone(), self.hide(name, found))
+        };
+        // Within a value that is owned as a whole, such as a policy's rules, point at what differs.
+        let mut changes = match (&wanted, &found) {
+            (Value::Array(_), Value::Array(_)) | (Value::Object(_), Value::Object(_)) if owners.is_atomic() => {
+                diff(&json!({path: wanted}), &json!({path: found}), |_| impact)
+            }
+            _ => Vec::new(),
+        };
+        if changes.is_empty() {
+            changes.push(change(path, wanted, found, impact));
+        }
+        let (resource, by) = (self.object.key.to_string(), owners.editor().map(printable));
+        let by = by.filter(|_| !owners.steps.is_empty());
+        let named = changes.into_iter().map(|change| Change { resource: resource.clone(), by: by.clone(), ..change });
+        self.difference.changes.extend(named);
+    }
+
+    /// People put credentials into variables and command lines, and a `Change` goes to the server.
+    fn hide(&self, name: &str, value: &Value) -> Value {
+        match value {
+            _ if matches!(name, "value" | "args" | "command") => mask(value, HIDDEN),
+            Value::String(text) if self.secrets.iter().any(|secret| text.contains(secret)) => json!(HIDDEN),
+            Value::Array(_) => items(value).iter().map(|item| self.hide("", item)).collect(),
+            Value::Object(fields) => fields.iter().map(|(name, it)| (name.clone(), self.hide(name, it))).collect(),
+            _ => value.clone(),
+        }
+    }
+}
+
+fn mask(value: &Value, with: &str) -> Value {
+    match value {
+        Value::Null => Value::Null,
+        Value::Object(fields) => fields.keys().map(|name| (name.clone(), json!(with))).collect(),
+        _ => json!(with),
+    }
+}
+
+fn is_quantity(path: &str) -> bool {
+    path.contains(".resources.") || path.starts_with("spec.hard.")
+}
+
+fn is_empty(value: &Value) -> bool {
+    *value == json!({}) || *value == json!([])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `owned` lists each manager's field set below `spec`.
+    fn changes(wanted: Value, found: Value, owned: &[(&str, Value)]) -> Vec<String> {
+        changes_since("same", wanted, found, owned)
+    }
+
+    fn changes_since(digest: &str, wanted: Value, found: Value, owned: &[(&str, Value)]) -> Vec<String> {
+        let entry = |(manager, set): &(&str, Value)| json!({"manager": manager, "operation": "Apply", "fieldsV1": {"f:spec": set}});
+        let wanted = json!({"metadata": {"annotations": {marks::DIGEST: "same"}}, "spec": wanted});
+        let metadata =
+            json!({"annotations": {marks::DIGEST: digest}, "managedFields": Value::from_iter(owned.iter().map(entry))});
+        let [wanted, found] =
+            [wanted, json!({"metadata": metadata, "spec": found})].map(|it| Object::new(Kind::Deployment, it));
+        let changes = compare(&wanted, &found, &["hunter2".to_owned()]).changes;
+        changes
+            .iter()
+            .map(|it| format!("{} {} {} {}", it.field, it.wanted, it.found, it.by.as_deref().unwrap_or("-")))
+            .collect()
+    }
+
+    #[test]
+    fn an_edit_counts_and_the_same_value_from_admission_does_not() {
+        let (wanted, found, image) = (json!({"image": "a"}), json!({"image": "mirror/a"}), json!({"f:image": {}}));
+        let edited = changes(wanted.clone(), found.clone(), &[(MANAGER, json!({"f:x": {}})), ("edit", image.clone())]);
+        assert_eq!(edited, [r#"spec.image "a" "mirror/a" edit"#]);
+        assert_eq!(changes(wanted.clone(), found.clone(), &[(MANAGER, image.clone())]), [""; 0]);
+        assert_eq!(changes_since("older", wanted, found, &[(MANAGER, image)]), [r#"spec.image "a" "mirror/a" -"#]);
+    }
+
+    #[test]
+    fn only_additions_with_an_editor_count_and_their_values_are_hidden() {
+        let var = |name: &str| json!({"name": name, "value": "v"});
+        let set = |name: &str| json!({"f:env": {format!(r#"k:{{"name":"{name}"}}"#): {".": {}, "f:value": {}}}});
+        let found = json!({"env": [var("WEBHOOK"), var("HAND"), var("OURS"), var("OLD")], "dnsPolicy": "Default"});
+        let owned = [(MANAGER, set("OURS")), (MANAGER, set("OLD")), ("edit", set("HAND"))];
+        assert_eq!(
+            changes(json!({"env": [var("OURS")]}), found, &owned),
+            [
+                r#"spec.env[HAND] null {"name":"HAND","value":"(hidden)"} edit"#,
+                r#"spec.env[OLD] null {"name":"OLD","value":"(hidden)"} -"#
+            ]
+        );
+    }
+
+    #[test]
+    fn an_empty_selector_in_a_rule_is_not_nothing() {
+        let (wanted, found) = (json!({"from": [{"pod": "a"}]}), json!({"from": [{"pod": "a", "namespace": {}}]}));
+        assert_eq!(changes(wanted, found, &[(MANAGER, json!({"f:x": {}})), ("edit", json!({"f:from": {}}))]).len(), 1);
+    }
+
+    #[test]
+    fn a_quantity_counts_by_amount_and_a_pasted_password_is_hidden() {
+        let owned = [(MANAGER, json!({"f:x": {}})), ("edit", json!({"f:url": {}}))];
+        let wanted = json!({"hard": {"memory": "1Gi"}, "url": "a"});
+        let found = json!({"hard": {"memory": "1073741824"}, "url": "app:hunter2@db"});
+        assert_eq!(changes(wanted, found, &owned), [r#"spec.url "a" "(hidden)" edit"#]);
+    }
+
+    #[test]
+    fn erased_ownership_is_itself_a_change() {
+        assert_eq!(changes(json!({}), json!({}), &[]), [r#"metadata.managedFields "fractald" null -"#]);
+    }
+}

@@ -1,0 +1,172 @@
+//! The `openshift:` section of an agent's config, and the client that it leads to.
+//!
+//! No message here quotes a kubeconfig or a credential plugin's output: both hold credentials.
+
+use std::{
+    path::{Path as FilePath, PathBuf},
+    time::Duration,
+};
+
+use kube::{
+    Client,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+use serde::Deserialize;
+
+use super::fault;
+use crate::model::{
+    digest,
+    problem::{Path, Problem, choices},
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// It leaves room in a namespace's name for the identity, and for some of the system's name.
+const LONGEST_PREFIX: usize = 30;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    /// Left out, the agent uses the service account of the pod that it runs in.
+    pub kubeconfig: Option<PathBuf>,
+    /// Left out, the kubeconfig's current context.
+    pub context: Option<String>,
+    /// What the name of every namespace of this agent starts with.
+    pub namespace_prefix: Option<String>,
+}
+
+impl Config {
+    pub(super) fn checked_prefix(&self) -> Result<String, Problem> {
+        let prefix = self.namespace_prefix.clone().unwrap_or_default();
+        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        let refuse = |why: String| Err(Path::of("namespacePrefix").problem(why));
+        if prefix.len() > LONGEST_PREFIX || prefix.starts_with('-') || !prefix.chars().all(allowed) {
+            return refuse(format!(
+                "`{prefix}` cannot start a namespace's name: use at most {LONGEST_PREFIX} of a-z, 0-9 and `-`, as in `apps-`"
+            ));
+        }
+        match reserved_prefix(&prefix) {
+            Some(reserved) => {
+                refuse(format!("names that start with `{reserved}` are the cluster's own; choose another"))
+            }
+            None => Ok(prefix),
+        }
+    }
+
+    pub(super) fn credentials(self, base: &FilePath) -> Result<Credentials, Problem> {
+        match (self.kubeconfig, self.context) {
+            (Some(file), context) => Ok(Credentials::File { file: base.join(file), context }),
+            (None, None) => Ok(Credentials::Pod),
+            (None, Some(_)) => Err(Path::of("context").problem("`context` needs a `kubeconfig` to choose from")),
+        }
+    }
+}
+
+/// Clusters give such namespaces privileges, and exempt them from policies.
+pub fn reserved_prefix(namespace: &str) -> Option<&'static str> {
+    ["kube-", "openshift-"].into_iter().find(|reserved| namespace.starts_with(reserved))
+}
+
+pub enum Credentials {
+    /// The client reads the pod's token and CA again by itself as they rotate.
+    Pod,
+    File {
+        file: PathBuf,
+        context: Option<String>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Connection {
+    pub client: Client,
+    /// Host and port, for messages.
+    pub server: String,
+    /// The version of the credentials that it was made from.
+    pub version: Option<String>,
+}
+
+impl Credentials {
+    /// It changes when the kubeconfig does.
+    pub fn version(&self) -> Option<String> {
+        match self {
+            Self::Pod => None,
+            Self::File { file, .. } => std::fs::read(file).ok().map(digest),
+        }
+    }
+
+    /// Sends nothing to the cluster.
+    pub async fn connect(&self) -> Result<Connection, Problem> {
+        let version = self.version();
+        let mut config = match self {
+            Self::Pod => kube::Config::incluster().map_err(|cause| {
+                Path::default().problem(format!("this agent does not run in a pod ({cause}); set `kubeconfig`"))
+            })?,
+            Self::File { file, context } => read(file, context.as_deref()).await?,
+        };
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        let url = &config.cluster_url;
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let server = format!("{}{port}", url.host().unwrap_or_default());
+        let unusable = |cause: String| Path::of("kubeconfig").problem(format!("cannot use the credentials: {cause}"));
+        // Building a client may run a credential plugin, and wait for it.
+        let built = tokio::task::spawn_blocking(|| Client::try_from(config)).await;
+        let client = built.map_err(|cause| unusable(cause.to_string()))?.map_err(|e| unusable(fault::cause(&e)))?;
+        Ok(Connection { client, server, version })
+    }
+}
+
+async fn read(file: &FilePath, context: Option<&str>) -> Result<kube::Config, Problem> {
+    let shown = file.display();
+    let unusable = |error: KubeconfigError| {
+        Path::of("kubeconfig").problem(match error {
+            KubeconfigError::ReadConfig(cause, _) => format!("cannot read {shown}: {cause}"),
+            KubeconfigError::Parse(_) => format!("{shown} is not a kubeconfig; check it with `kubectl config view`"),
+            KubeconfigError::CurrentContextNotSet => format!("{shown} has no current context; set `context`"),
+            other => format!("cannot use {shown}: {other}"),
+        })
+    };
+    let kubeconfig = Kubeconfig::read_from(file).map_err(unusable)?;
+    let known = || kubeconfig.contexts.iter().map(|context| context.name.as_str());
+    if let Some(name) = context.filter(|name| !known().any(|known| known == *name)) {
+        return Err(Path::of("context").problem(format!("{shown} has no context `{name}`; {}", choices(name, known()))));
+    }
+    let names_proxy = kubeconfig.clusters.iter().flat_map(|named| &named.cluster).any(|it| it.proxy_url.is_some());
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)?;
+    if names_proxy && config.proxy_url.is_some() {
+        let message = format!("the agent connects to the API server directly; remove `proxy-url` from {shown}");
+        return Err(Path::of("kubeconfig").problem(message));
+    }
+    // A host's HTTPS_PROXY is for the internet.
+    config.proxy_url = None;
+    Ok(config)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_must_be_able_to_start_an_ordinary_namespace() {
+        let check =
+            |prefix: &str| Config { namespace_prefix: Some(prefix.into()), ..Config::default() }.checked_prefix();
+        assert_eq!(check("apps-"), Ok("apps-".to_owned()));
+        for bad in ["Apps", "-a", "a.b", "openshift-", "kube-x", &"a".repeat(31)] {
+            assert_eq!(check(bad).unwrap_err().path, Path::of("namespacePrefix"), "{bad}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_bad_kubeconfig_is_explained_and_never_quoted() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("kubeconfig");
+        assert!(read(&file, None).await.unwrap_err().message.starts_with("cannot read"));
+
+        std::fs::write(&file, "users: [{name: a, user: {token: hunter2}}, }").unwrap();
+        let problem = read(&file, None).await.unwrap_err();
+        assert!(problem.message.contains("is not a kubeconfig") && !problem.message.contains("hunter2"), "{problem:?}");
+
+        std::fs::write(&file, "contexts: [{name: production, context: {cluster: a}}]").unwrap();
+        let problem = read(&file, Some("prodution")).await.unwrap_err();
+        assert!(problem.message.ends_with("did you mean `production`?"), "{problem:?}");
+    }
+}

@@ -1,0 +1,138 @@
+//! The labels and annotations that say whose an object is. Pure.
+//!
+//! Three labels are the mark: install, environment and id. The rest is for people and for bookkeeping.
+
+use serde_json::{Value, json};
+
+use super::object::{Key, Kind, Object};
+use crate::{
+    agent::provider::{Job, Marked, Site},
+    model::{digest, names::ComponentId},
+};
+
+const INSTALL: &str = "fractald/install";
+const ENVIRONMENT: &str = "fractald/environment";
+pub const ID: &str = "fractald/id";
+
+const GENERATION: &str = "fractald/generation";
+/// Where we put the object. A copy carries the address of its original.
+const HOME: &str = "fractald/home";
+/// Of the object as we rendered it, to tell whether our last write is still the one that we want.
+pub const DIGEST: &str = "fractald/digest";
+/// Of a pod template and the secrets that it uses.
+pub const REVISION: &str = "fractald/revision";
+const PAUSED: &str = "fractald/paused";
+
+/// Selects what this site's agents have marked.
+pub fn selector(site: &Site) -> String {
+    format!("{INSTALL}={},{ENVIRONMENT}={}", site.install, site.environment)
+}
+
+/// What every object of one system has, its namespaces included.
+pub fn system_labels(site: &Site, job: &Job) -> Value {
+    json!({
+        INSTALL: site.install,
+        ENVIRONMENT: site.environment,
+        "fractald/group": job.system.group,
+        "fractald/system": job.system.name,
+    })
+}
+
+pub fn labels(site: &Site, job: &Job) -> Value {
+    let mut labels = system_labels(site, job);
+    labels["app.kubernetes.io/managed-by"] = json!("fractald");
+    labels["fractald/component"] = json!(job.intent.name);
+    labels[ID] = json!(job.intent.id);
+    labels
+}
+
+/// Completes a rendered body with its address and its marks.
+pub fn stamp(site: &Site, job: &Job, key: Key, mut body: Value) -> Object {
+    body["apiVersion"] = json!(key.kind.api_version());
+    body["kind"] = json!(format!("{:?}", key.kind));
+    let metadata = &mut body["metadata"];
+    metadata["name"] = json!(key.name);
+    if key.kind != Kind::Namespace {
+        metadata["namespace"] = json!(key.namespace);
+    }
+    for (name, value) in labels(site, job).as_object().into_iter().flatten() {
+        metadata["labels"][name] = value.clone();
+    }
+    let digest = short_digest(&body);
+    body["metadata"]["annotations"] =
+        json!({GENERATION: job.intent.generation.to_string(), HOME: home(&key), DIGEST: digest});
+    Object { key, body }
+}
+
+pub fn short_digest(value: &Value) -> String {
+    digest(value.to_string())[..16].to_owned()
+}
+
+fn home(key: &Key) -> String {
+    format!("{}/{}", key.namespace, key.name)
+}
+
+/// For an object found under one of the component's own names, which end in its id. One lost label
+/// is a slip, and is repaired. An object that has lost more, or names another owner, is not ours.
+pub fn is_ours(object: &Object, site: &Site, id: &ComponentId) -> bool {
+    let install = site.install.to_string();
+    let mark = [(INSTALL, install.as_str()), (ENVIRONMENT, site.environment.as_str()), (ID, id.as_str())];
+    let matches: Vec<bool> = mark.iter().filter_map(|(name, ours)| Some(object.label(name)? == *ours)).collect();
+    matches.len() >= 2 && !matches.contains(&false)
+}
+
+/// For an object that [`selector`] selects.
+pub fn marked(object: &Object) -> Option<Marked> {
+    Some(Marked {
+        id: object.label(ID)?.parse().ok()?,
+        resource: object.key.in_full(),
+        copy: object.annotation(HOME) != Some(&home(&object.key)),
+    })
+}
+
+pub fn generation(object: &Object) -> u64 {
+    object.annotation(GENERATION).and_then(|text| text.parse().ok()).unwrap_or(0)
+}
+
+pub fn is_paused(object: &Object) -> bool {
+    object.annotation(PAUSED).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::offers::fixtures, *};
+
+    fn stamped() -> (Object, Site, ComponentId) {
+        let (site, job) = (fixtures::site(), fixtures::workload("web", json!({})));
+        let key = Key { kind: Kind::Service, namespace: "shop".into(), name: "web".into() };
+        (stamp(&site, &job, key, json!({})), site, job.intent.id)
+    }
+
+    #[test]
+    fn one_lost_label_is_a_slip_and_two_or_another_owner_are_not() {
+        let (object, site, id) = stamped();
+        let with = |labels: &[(&str, Value)]| {
+            let mut object = object.clone();
+            for (name, value) in labels {
+                object.body["metadata"]["labels"][name] = value.clone();
+            }
+            is_ours(&object, &site, &id)
+        };
+        for name in [INSTALL, ENVIRONMENT, ID] {
+            assert!(with(&[(name, Value::Null), ("app.kubernetes.io/managed-by", Value::Null)]), "{name}");
+            assert!(!with(&[(name, json!("other"))]), "{name}");
+        }
+        assert!(!with(&[(INSTALL, Value::Null), (ID, Value::Null)]));
+    }
+
+    #[test]
+    fn the_same_marks_at_another_address_are_a_copy() {
+        let (object, ..) = stamped();
+        assert!(!marked(&object).unwrap().copy);
+        for field in ["name", "namespace"] {
+            let mut body = object.body.clone();
+            body["metadata"][field] = json!("backup");
+            assert!(marked(&Object::new(Kind::Service, body)).unwrap().copy);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Carries out what `observe` planned. Nothing else changes the cluster.
+//!
+//! Each write holds only if its object is exactly as observed, so it cannot adopt, overwrite or delete
+//! something that appeared since. The first failure ends the plan: a Deployment must not restart its
+//! pods for a password that has not reached their Secret.
+
+use super::{
+    api::Api,
+    cache::Cache,
+    fields::take_over,
+    object::{Key, Kind, Object},
+};
+use crate::agent::provider::Fault;
+
+#[derive(Default)]
+pub struct Plan(Vec<Write>);
+
+pub(super) enum Write {
+    Create(Object),
+    Update { wanted: Object, found: Object, unwanted: Vec<Vec<String>> },
+    Delete(Object),
+}
+
+impl Plan {
+    /// `writes` are in the order of the component's parts.
+    pub(super) fn new(mut writes: Vec<Write>) -> Self {
+        writes.sort_by_key(|write| match write {
+            // A storage class may refuse to grow a claim for ever, and that must not hold up repairs.
+            Write::Update { wanted, .. } if wanted.key.kind == Kind::PersistentVolumeClaim => 2,
+            // An object goes once the pod template no longer needs it.
+            Write::Delete(_) => 1,
+            _ => 0,
+        });
+        Self(writes)
+    }
+
+    pub(super) async fn carry_out(self, api: &Api, cache: &Cache) -> Result<String, Fault> {
+        let mut done = Vec::new();
+        for write in &self.0 {
+            let (verb, key) = write.describe();
+            let outcome = write.send(api).await;
+            cache.doubt(key);
+            outcome?;
+            done.push(format!("{verb} {key}"));
+        }
+        if done.is_empty() { Err(Fault::Stale) } else { Ok(done.join(", ")) }
+    }
+}
+
+impl Write {
+    fn describe(&self) -> (&'static str, &Key) {
+        match self {
+            Self::Create(wanted) => ("created", &wanted.key),
+            Self::Update { wanted, .. } => ("updated", &wanted.key),
+            Self::Delete(found) => ("deleted", &found.key),
+        }
+    }
+
+    async fn send(&self, api: &Api) -> Result<(), Fault> {
+        match self {
+            Self::Create(wanted) => api.apply(wanted, None).await,
+            Self::Update { wanted, found, unwanted } => match take_over(found, unwanted) {
+                // After a crash between the two, the fields are ours and unwanted, which is still drift.
+                Some(entries) => api.apply(wanted, Some(&api.set_managed_fields(found, entries).await?)).await,
+                None => api.apply(wanted, Some(found)).await,
+            },
+            Self::Delete(found) => api.delete(found).await,
+        }
+    }
+}
