@@ -1,1 +1,137 @@
-//! The vSphere provider.
+//! The vSphere provider: port groups and VMs, through vCenter's vim25 SOAP API. `docs/vsphere.md` is its manual.
+//!
+//! From the wire up: `xml`, `soap`, `session` and `collector` make calls; `vcenter` and `watch` keep the
+//! `inventory`; `port_group` and `vm` compare it with a job and choose a write; `ledger` sends that
+//! write and follows its task.
+
+mod collector;
+mod config;
+mod entity;
+mod error;
+mod events;
+mod inventory;
+mod ledger;
+mod machine;
+mod mark;
+mod port_group;
+mod session;
+mod soap;
+mod tasks;
+mod tls;
+mod vcenter;
+mod vm;
+mod watch;
+mod xml;
+
+use std::{sync::Arc, time::Duration};
+
+pub use config::Config;
+
+use self::{
+    entity::Entity, error::Error, ledger::Ledger, session::Session, soap::Endpoint, vcenter::Vcenter, watch::Watch,
+};
+use crate::{
+    agent::provider::{Changed, Fault, Job, Marked, Observed, Provider, Site, Step},
+    catalog,
+    model::problem::{Path, Problem},
+};
+
+/// Long enough for the agent to look at every component after a survey, watch or no watch.
+const SURVEY_IS_CURRENT: Duration = Duration::from_secs(5);
+
+pub struct Vsphere {
+    vcenter: Vcenter,
+    ledger: Ledger,
+    watch: tokio::sync::Mutex<Watch>,
+}
+
+/// The resource, as it was read for the step that may follow.
+pub struct Seen(Option<Arc<Entity>>);
+
+enum Offer {
+    PortGroup,
+    Vm,
+}
+
+impl Offer {
+    fn of(job: &Job) -> Result<Self, Fault> {
+        match job.intent.offer.as_str() {
+            name if name == catalog::port_group::OFFER.name => Ok(Self::PortGroup),
+            name if name == catalog::vm::OFFER.name => Ok(Self::Vm),
+            name => {
+                Err(Fault::Refused(format!("this agent does not supply {name}; upgrade it to the server's version")))
+            }
+        }
+    }
+}
+
+impl Vsphere {
+    /// Checks the config and its files, and does not contact vCenter. Paths are relative to `base`.
+    pub async fn new(config: Config, base: &std::path::Path, site: Site) -> Result<Self, Problem> {
+        let (url, placement) = (config.endpoint()?, config.placement()?);
+        let endpoint = Endpoint::new(url, tls::client_config(&config, base)?)?;
+        let password_file = base.join(&config.password_file);
+        session::read_password(&password_file).map_err(|cause| Path::of("passwordFile").problem(cause))?;
+        let vcenter = Vcenter::new(Session::new(endpoint, config.username, password_file), site, placement);
+        Ok(Self { vcenter, ledger: Ledger::default(), watch: Default::default() })
+    }
+
+    fn may_use_cache(&self, job: &Job) -> bool {
+        job.intent.is_live() && self.vcenter.is_current() && self.ledger.is_settled(job)
+    }
+
+    /// After one call has gone unanswered, the cache is not believed until vCenter answers again.
+    fn fault(&self, error: Error) -> Fault {
+        if matches!(error, Error::Unanswered(_)) {
+            self.vcenter.distrust();
+        }
+        self.vcenter.read_fault(error)
+    }
+}
+
+impl Provider for Vsphere {
+    type Seen = Seen;
+
+    fn offers(&self) -> Vec<&'static str> {
+        vec![catalog::port_group::OFFER.name, catalog::vm::OFFER.name]
+    }
+
+    async fn survey(&self) -> Result<Vec<Marked>, Fault> {
+        if let Err(error) = self.vcenter.survey().await {
+            self.vcenter.distrust();
+            return Err(self.fault(error));
+        }
+        self.vcenter.trust_for(SURVEY_IS_CURRENT);
+        Ok(self.vcenter.inventory().marked())
+    }
+
+    async fn changed(&self) -> Changed {
+        self.watch.lock().await.next(&self.vcenter).await
+    }
+
+    async fn observe(&self, job: &Job) -> Result<(Observed, Seen), Fault> {
+        let observed = async {
+            self.vcenter.load().await?;
+            match Offer::of(job)? {
+                Offer::PortGroup => port_group::observe(self, job).await,
+                Offer::Vm => vm::observe(self, job).await,
+            }
+        };
+        observed.await.map_err(|error| self.fault(error))
+    }
+
+    async fn apply(&self, job: &Job, step: Step, seen: Seen) -> Result<String, Fault> {
+        let applied = async {
+            let write = match Offer::of(job)? {
+                Offer::PortGroup => port_group::write(self, job, step, seen).await?,
+                Offer::Vm => vm::write(self, job, step, seen).await?,
+            };
+            self.ledger.send(&self.vcenter, job, write).await
+        };
+        applied.await.map_err(|error| self.fault(error))
+    }
+
+    async fn close(&self) {
+        self.vcenter.session.close().await;
+    }
+}

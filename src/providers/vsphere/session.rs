@@ -1,0 +1,217 @@
+//! The agent's one vCenter session: opened on first use, shared, renewed on expiry, closed on exit.
+//!
+//! A refused password is not sent again for minutes, whoever asks, because that would lock the
+//! account. The file is read for each login and the password is kept nowhere.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use reqwest::header::HeaderValue;
+use tokio::{sync::Mutex, time::Instant};
+
+use super::{
+    error::{Error, Result},
+    soap::{Endpoint, TIMEOUT},
+    xml::{Element, MoRef},
+};
+use crate::{
+    agent::provider::Fault,
+    model::{digest, secret::Secret, source::read_text},
+};
+
+/// By default, vCenter locks an account after five failures in three minutes.
+const AFTER_REFUSAL: Duration = Duration::from_secs(180);
+/// Any other failure, which does not count against the account.
+const AFTER_FAULT: Duration = Duration::from_secs(10);
+const LOGOUT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Session {
+    endpoint: Arc<Endpoint>,
+    pub username: String,
+    password_file: PathBuf,
+    state: Mutex<State>,
+}
+
+enum State {
+    Out,
+    In(Arc<Login>),
+    Refused { password_digest: String, until: Instant, fault: Fault },
+    Closed,
+}
+
+/// One login. Property collectors and paging tokens end with it.
+pub struct Login {
+    endpoint: Arc<Endpoint>,
+    version: String,
+    cookie: HeaderValue,
+    /// The account as vCenter spells it in tasks.
+    pub user: String,
+    pub services: Services,
+}
+
+/// vCenter's singletons, which are the same in every session.
+pub struct Services {
+    sessions: MoRef,
+    pub collector: MoRef,
+    pub search: MoRef,
+    pub tasks: MoRef,
+    pub events: MoRef,
+}
+
+impl Login {
+    pub async fn call(&self, method: &Element) -> Result<Element> {
+        self.call_within(method, TIMEOUT).await
+    }
+
+    pub async fn call_within(&self, method: &Element, timeout: Duration) -> Result<Element> {
+        Ok(self.endpoint.call(&self.version, Some(&self.cookie), method, timeout).await?.body)
+    }
+}
+
+impl Session {
+    pub fn new(endpoint: Endpoint, username: String, password_file: PathBuf) -> Self {
+        Self { endpoint: Arc::new(endpoint), username, password_file, state: Mutex::new(State::Out) }
+    }
+
+    pub async fn call(&self, method: &Element) -> Result<Element> {
+        self.run(|login| async move { login.call(method).await }).await
+    }
+
+    /// Runs `work`, and once more if the session had expired: vCenter then did nothing with the call.
+    pub async fn run<T, F: Future<Output = Result<T>>>(&self, work: impl Fn(Arc<Login>) -> F) -> Result<T> {
+        let login = self.login().await?;
+        match work(login.clone()).await {
+            Err(error) if error.is("NotAuthenticated") => self.expired(&login).await,
+            outcome => return outcome,
+        }
+        work(self.login().await?).await
+    }
+
+    /// Forgets `login`, unless another caller has already replaced it.
+    pub async fn expired(&self, login: &Arc<Login>) {
+        let mut state = self.state.lock().await;
+        if matches!(&*state, State::In(current) if Arc::ptr_eq(current, login)) {
+            *state = State::Out;
+        }
+    }
+
+    pub async fn login(&self) -> Result<Arc<Login>> {
+        // Held throughout, so that callers who arrive together make one attempt.
+        let mut state = self.state.lock().await;
+        match &*state {
+            State::In(login) => return Ok(login.clone()),
+            State::Closed => return Err(Fault::Unreachable("the agent is stopping".to_owned()).into()),
+            State::Out | State::Refused { .. } => {}
+        }
+        let (host, user, file) = (self.endpoint.host(), &self.username, self.password_file.display());
+        let password = read_password(&self.password_file).map_err(Error::refused)?;
+        if password.expose().is_empty() {
+            return Err(Error::refused(format!("{file} is empty; put the password of vCenter user {user} in it")));
+        }
+        let password_digest = digest(password.expose());
+        if let State::Refused { password_digest: tried, until, fault } = &*state
+            && *tried == password_digest
+            && Instant::now() < *until
+        {
+            return Err(fault.clone().into());
+        }
+
+        let (version, services) = self.greet().await?;
+        let request = Element::method("Login", &services.sessions)
+            .field("userName", user)
+            .field("password", password.expose())
+            .field("locale", "en_US");
+        let (pause, fault) = match self.endpoint.call(&version, None, &request, TIMEOUT).await {
+            Ok(reply) => {
+                tracing::info!(host, user, version, "logged in to vCenter");
+                let cookie = reply.cookie.ok_or_else(|| Error::lacking("a session cookie"))?;
+                let user = reply.body.text_at("returnval/userName").to_owned();
+                let login = Arc::new(Login { endpoint: self.endpoint.clone(), version, cookie, user, services });
+                *state = State::In(login.clone());
+                return Ok(login);
+            }
+            Err(error) if error.is("InvalidLogin") => {
+                let minutes = AFTER_REFUSAL.as_secs() / 60;
+                let message = format!(
+                    "vCenter {host} refused the login of {user}; correct the password in {file}. The agent tries \
+                     again when that file changes, and otherwise every {minutes} minutes"
+                );
+                (AFTER_REFUSAL, Fault::Refused(message))
+            }
+            Err(Error::Method(mut fault)) => {
+                // A complaint about a request may quote it.
+                if fault.kind != "NoPermission" {
+                    fault.message.clear();
+                }
+                let cause = fault.explain(user, ToString::to_string);
+                (AFTER_FAULT, Fault::Refused(format!("cannot log in to vCenter {host}: {cause}")))
+            }
+            Err(Error::Unanswered(message)) => (AFTER_FAULT, Fault::Unreachable(message)),
+            Err(unsent) => return Err(unsent),
+        };
+        *state = State::Refused { password_digest, until: Instant::now() + pause, fault: fault.clone() };
+        Err(fault.into())
+    }
+
+    /// What can be learnt without credentials.
+    async fn greet(&self) -> Result<(String, Services)> {
+        let version = self.endpoint.negotiate().await?;
+        let request = Element::method("RetrieveServiceContent", &MoRef::new("ServiceInstance", "ServiceInstance"));
+        let reply = self.endpoint.call(&version, None, &request, TIMEOUT).await?.body;
+        let content = reply.at("returnval").ok_or_else(|| Error::lacking("its service content"))?;
+        if content.text_at("about/apiType") != "VirtualCenter" {
+            let host = self.endpoint.host();
+            return Err(Error::refused(format!(
+                "{host} is not a vCenter; set `url` to the one that manages this host"
+            )));
+        }
+        let service = |name| content.reference_at(name).ok_or_else(|| Error::lacking(name));
+        let services = Services {
+            sessions: service("sessionManager")?,
+            collector: service("propertyCollector")?,
+            search: service("searchIndex")?,
+            tasks: service("taskManager")?,
+            events: service("eventManager")?,
+        };
+        Ok((version, services))
+    }
+
+    /// Logs out, and lets nothing log in again.
+    pub async fn close(&self) {
+        let logout = async {
+            let before = std::mem::replace(&mut *self.state.lock().await, State::Closed);
+            let State::In(login) = before else { return true };
+            let outcome = login.call(&Element::method("Logout", &login.services.sessions)).await;
+            outcome.err().is_none_or(|error| error.is("NotAuthenticated"))
+        };
+        if tokio::time::timeout(LOGOUT_TIMEOUT, logout).await != Ok(true) {
+            tracing::warn!("could not log out of vCenter, which ends the session once it has been idle");
+        }
+    }
+}
+
+/// Only the line ending is dropped: a password may begin or end with a space.
+pub fn read_password(file: &Path) -> Result<Secret, String> {
+    let mut text = std::fs::File::open(file)
+        .and_then(read_text)
+        .map_err(|cause| format!("cannot read vCenter's password from {}: {cause}", file.display()))?;
+    text.truncate(text.trim_end_matches(['\r', '\n']).len());
+    Ok(text.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_file_may_be_saved_on_windows() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for bytes in [&b" p<w "[..], b" p<w \n", b"\xef\xbb\xbf p<w \r\n", b"\xff\xfe \0p\0<\0w\0 \0\r\0\n\0"] {
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(read_password(file.path()).unwrap().expose(), " p<w ");
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Whom the agent believes to be vCenter: the holder of a certificate from one CA, or of one
+//! certificate. There is no way to turn the check off, and the system's CAs are not consulted.
+
+use std::{error::Error, path::Path as FilePath, sync::Arc};
+
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+};
+
+use super::config::Config;
+use crate::model::{
+    digest,
+    problem::{Path, Problem},
+    source::read_text,
+};
+
+pub fn client_config(config: &Config, base: &FilePath) -> Result<ClientConfig, Problem> {
+    let provider = aws_lc_rs::default_provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()
+        .expect("the default provider supports the default versions");
+    let builder = match (&config.ca_file, &config.thumbprint) {
+        (Some(file), None) => {
+            let file = base.join(file);
+            let unusable = |cause| Path::of("caFile").problem(format!("cannot use {}: {cause}", file.display()));
+            builder.with_root_certificates(roots(&file).map_err(unusable)?)
+        }
+        (None, Some(text)) => {
+            let thumbprint = thumbprint(text).map_err(|cause| Path::of("thumbprint").problem(cause))?;
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(Pinned { thumbprint, algorithms }))
+        }
+        (Some(_), Some(_)) => return Err(Path::of("thumbprint").problem("give `caFile` or `thumbprint`, not both")),
+        (None, None) => {
+            let fix =
+                "give `caFile` or `thumbprint`, so that the agent can verify vCenter before it sends the password";
+            return Err(Path::default().problem(fix));
+        }
+    };
+    Ok(builder.with_no_client_auth())
+}
+
+fn roots(file: &FilePath) -> Result<RootCertStore, Box<dyn Error>> {
+    let text = read_text(std::fs::File::open(file)?)?;
+    let mut roots = RootCertStore::empty();
+    for certificate in CertificateDer::pem_slice_iter(text.as_bytes()) {
+        roots.add(certificate?)?;
+    }
+    if roots.is_empty() { Err("it holds no certificate in PEM form".into()) } else { Ok(roots) }
+}
+
+/// In the form of [`digest`].
+fn thumbprint(text: &str) -> Result<String, &'static str> {
+    let digits: String = text.chars().filter(|c| *c != ':' && !c.is_whitespace()).collect();
+    match hex::decode(digits).map(|bytes| (bytes.len(), bytes)) {
+        Ok((32, bytes)) => Ok(hex::encode(bytes)),
+        Ok((20, _)) => Err("`thumbprint` is a SHA-1 hash; give the certificate's SHA-256, of 64 hexadecimal digits"),
+        _ => Err("`thumbprint` must be the certificate's SHA-256: 64 hexadecimal digits, with or without colons"),
+    }
+}
+
+/// Why the server's certificate was refused, if that is what `error` is about.
+pub fn distrust(error: &(dyn Error + 'static)) -> Option<String> {
+    match error.downcast_ref() {
+        Some(rustls::Error::InvalidCertificate(CertificateError::Other(cause))) => Some(cause.0.to_string()),
+        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature)) => {
+            Some("it was not issued by a CA in `caFile`".to_owned())
+        }
+        Some(rustls::Error::InvalidCertificate(cause)) => Some(cause.to_string()),
+        // The `source` of an `io::Error` skips the error that it wraps.
+        _ => match error.downcast_ref::<std::io::Error>() {
+            Some(outer) => distrust(outer.get_ref()?),
+            None => distrust(error.source()?),
+        },
+    }
+}
+
+/// Accepts one certificate, whatever its names and dates, from a server that proves it has the key.
+#[derive(Debug)]
+struct Pinned {
+    thumbprint: String,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Pinned {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        _intermediates: &[CertificateDer<'_>],
+        _name: &ServerName<'_>,
+        _ocsp: &[u8],
+        _now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let found = digest(certificate);
+        if found == self.thumbprint {
+            return Ok(ServerCertVerified::assertion());
+        }
+        let cause = std::io::Error::other(format!("its SHA-256 is {found}, which is not the configured `thumbprint`"));
+        Err(CertificateError::Other(rustls::OtherError(Arc::new(cause))).into())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thumbprint_may_have_colons_and_capitals_but_must_be_sha256() {
+        assert_eq!(thumbprint(&format!("{}\n", ["AB"; 32].join(":"))), Ok("ab".repeat(32)));
+        assert!(thumbprint(&["AB"; 20].join(":")).unwrap_err().contains("SHA-1"));
+        assert!(thumbprint("").is_err() && thumbprint(&"zz".repeat(32)).is_err());
+    }
+}
