@@ -8,8 +8,8 @@ use futures::{StreamExt, stream::BoxStream};
 use kube::{
     Client, Error,
     api::{
-        DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy,
-        ValidationDirective, WatchEvent, WatchParams,
+        DeleteParams, GetParams, ListParams, Patch, PatchParams, Preconditions, PropagationPolicy, ValidationDirective,
+        WatchEvent, WatchParams,
     },
     core::Request,
 };
@@ -19,7 +19,7 @@ use super::{
     config::{Connection, Credentials},
     fault::{self, Call},
     fields::MANAGER,
-    object::{Key, Kind, Object, items, secrets, text},
+    object::{Key, Kind, Object, secrets, text},
 };
 use crate::{agent::provider::Fault, model::problem::Problem};
 
@@ -49,16 +49,10 @@ impl Api {
         Ok(groups.iter().any(|group| group.name == name))
     }
 
-    /// `None` only on the API server's own word: a proxy's 404 page is a fault.
     pub async fn get(&self, key: &Key) -> Result<Option<Object>, Fault> {
-        let request = collection(key).get(&key.name, &GetParams::default());
-        let call = about("get", key);
-        let reply =
-            self.send(&call, async |client| match client.request_text(request.map_err(Error::BuildRequest)?).await {
-                Err(Error::Api(status)) if status.reason == "NotFound" => Ok(None),
-                reply => reply.map(Some),
-            });
-        reply.await?.map(|reply| self.object(key.kind, &reply)).transpose()
+        let (call, request) = (about("get", key), collection(key).get(&key.name, &GetParams::default()));
+        let reply = self.send(&call, async |client| if_there(client.request_text(built(request)?).await)).await?;
+        reply.map(|reply| self.object(key.kind, &reply)).transpose()
     }
 
     /// Every page, each object passed through `keep` at once to bound memory; and the list's version.
@@ -73,8 +67,7 @@ impl Api {
         loop {
             let request = Request::new(kind.path(namespace)).list(&params);
             let call = about_all("list", kind);
-            let reply =
-                self.send(&call, async |client| client.request_text(request.map_err(Error::BuildRequest)?).await);
+            let reply = self.send(&call, async |client| client.request_text(built(request)?).await);
             let mut page = self.object(kind, &reply.await?)?;
             let objects = page.body["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
             kept.extend(objects.into_iter().map(|body| keep(Object::new(kind, body))));
@@ -89,8 +82,7 @@ impl Api {
         let params = WatchParams::default().labels(selector).timeout(WATCH_SECONDS);
         let request = Request::new(kind.path(None)).watch(&params, version);
         let (call, server) = (about_all("watch", kind), self.connection().server);
-        let events =
-            self.send(&call, async |client| client.request_events(request.map_err(Error::BuildRequest)?).await);
+        let events = self.send(&call, async |client| client.request_events(built(request)?).await);
         let events = events.await?;
         Ok(events.map(move |event| event.map_err(|error| fault::from_error(&error, &call, &server))).boxed())
     }
@@ -109,16 +101,7 @@ impl Api {
             secrets: [Some(wanted), found].into_iter().flatten().flat_map(secrets).collect(),
             ..about(if found.is_some() { "update" } else { "create" }, &wanted.key)
         };
-        let allowed = self.send(&call, async |client| {
-            match client.request_text(request.map_err(Error::BuildRequest)?).await {
-                // An apply that creates is authorised a second time, and that refusal gives no reason.
-                Err(Error::Api(status)) if status.code == 403 && status.message.trim_end().ends_with("forbidden:") => {
-                    Ok(false)
-                }
-                reply => reply.map(|_| true),
-            }
-        });
-        if allowed.await? { Ok(()) } else { Err(fault::forbidden(&self.user().await?, "create", &call.resource)) }
+        self.send(&call, async |client| client.request_text(built(request)?).await).await.map(drop)
     }
 
     /// Rewrites who owns which field of `found`, and nothing else.
@@ -127,17 +110,13 @@ impl Api {
         let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
         let request = collection(&found.key).patch(&found.key.name, &params, &Patch::Merge(patch));
         let call = Call { secrets: secrets(found), ..about("update", &found.key) };
-        let reply =
-            self.send(&call, async |client| match client.request_text(request.map_err(Error::BuildRequest)?).await {
-                Err(Error::Api(status)) if status.reason == "NotFound" => Ok(None),
-                reply => reply.map(Some),
-            });
-        self.object(found.key.kind, &reply.await?.ok_or(Fault::Stale)?)
+        let reply = self.send(&call, async |client| if_there(client.request_text(built(request)?).await)).await?;
+        self.object(found.key.kind, &reply.ok_or(Fault::Stale)?)
     }
 
     /// Deletes `found` if it is unchanged. What runs pods stays, terminating, until they are gone.
     pub async fn delete(&self, found: &Object) -> Result<(), Fault> {
-        let Object { key, .. } = found;
+        let key = &found.key;
         let params = DeleteParams {
             preconditions: Some(Preconditions {
                 uid: Some(found.uid().to_owned()),
@@ -148,24 +127,7 @@ impl Api {
         };
         let request = collection(key).delete(&key.name, &params);
         let call = Call { secrets: secrets(found), ..about("delete", key) };
-        let reply =
-            self.send(&call, async |client| match client.request_text(request.map_err(Error::BuildRequest)?).await {
-                Err(Error::Api(status)) if status.reason == "NotFound" => Ok(()),
-                reply => reply.map(drop),
-            });
-        reply.await
-    }
-
-    /// Who the cluster takes us for. Every authenticated user may ask.
-    async fn user(&self) -> Result<String, Fault> {
-        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        let request = Request::new("/apis/authentication.k8s.io/v1/selfsubjectreviews")
-            .create(&PostParams::default(), review.to_string().into());
-        let resource = "selfsubjectreviews.authentication.k8s.io".to_owned();
-        let call = Call { verb: "create", subject: resource.clone(), resource, secrets: Vec::new() };
-        let reply =
-            self.send(&call, async |client| client.request::<Value>(request.map_err(Error::BuildRequest)?).await);
-        Ok(fault::quote(text(&reply.await?["status"]["userInfo"]["username"])))
+        self.send(&call, async |client| if_there(client.request_text(built(request)?).await)).await.map(drop)
     }
 
     async fn send<T, F>(&self, call: &Call, request: impl FnOnce(Client) -> F) -> Result<T, Fault>
@@ -196,10 +158,22 @@ impl Api {
     fn object(&self, kind: Kind, reply: &str) -> Result<Object, Fault> {
         let object = Object::new(kind, serde_json::from_str(reply).unwrap_or_default());
         let whole = !object.key.name.is_empty() || object.body["items"].is_array();
-        if object.version().is_empty() || !whole || items(&object.body["items"]).iter().any(|item| !item.is_object()) {
+        if object.version().is_empty() || !whole {
             return Err(fault::unreachable(&self.connection().server, "the reply is not from a Kubernetes API"));
         }
         Ok(object)
+    }
+}
+
+fn built<T>(request: Result<T, kube::core::request::Error>) -> Result<T, Error> {
+    request.map_err(Error::BuildRequest)
+}
+
+/// `None` only on the API server's own word that the object is not there: a proxy's 404 page is a fault.
+fn if_there(reply: Result<String, Error>) -> Result<Option<String>, Error> {
+    match reply {
+        Err(Error::Api(status)) if status.reason == "NotFound" => Ok(None),
+        reply => reply.map(Some),
     }
 }
 

@@ -51,6 +51,7 @@ pub fn compare(wanted: &Object, found: &Object, secrets: &[String]) -> Differenc
     }
     if !owners.include_us() {
         // Without our entry nothing can be told apart. One apply brings it back.
+        let owners = owners.field("metadata").field("managedFields");
         walk.record("metadata.managedFields", &json!(MANAGER), &Value::Null, &owners);
     }
     let mut difference = walk.difference;
@@ -170,7 +171,6 @@ impl Walk<'_> {
             changes.push(change(path, wanted, found, impact));
         }
         let (resource, by) = (self.object.key.to_string(), owners.editor().map(printable));
-        let by = by.filter(|_| !owners.steps.is_empty());
         let named = changes.into_iter().map(|change| Change { resource: resource.clone(), by: by.clone(), ..change });
         self.difference.changes.extend(named);
     }

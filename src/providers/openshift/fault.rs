@@ -69,7 +69,9 @@ fn from_status(status: &Status, call: &Call, server: &str) -> Fault {
         (401, _) => Fault::Refused(format!(
             "the Kubernetes API server at {server} does not accept the agent's credentials; renew them in its kubeconfig"
         )),
-        (403, Some((user, verb))) => forbidden(user, verb, &call.resource),
+        (403, Some((user, verb))) => forbidden(&format!("user `{user}`"), verb, &call.resource),
+        // An apply that creates is authorised a second time, and older servers give no reason for that refusal.
+        (403, None) if message.ends_with("is forbidden:") => forbidden("the agent's user", verb, &call.resource),
         (409, _) => Fault::Stale,
         // A 500 on a write is most often an admission webhook that is down, and reads still work.
         (code @ (400..=428 | 430..=500), _) if call.writes() || code == 403 => {
@@ -87,9 +89,9 @@ fn denied_user(message: &str) -> Option<(&str, &str)> {
     Some((user, rest.split(' ').next()?))
 }
 
-pub fn forbidden(user: &str, verb: &str, resource: &str) -> Fault {
+fn forbidden(user: &str, verb: &str, resource: &str) -> Fault {
     Fault::Refused(format!(
-        "the cluster forbids user `{user}` to {verb} {resource}; grant it `{verb}` on `{resource}` in all \
+        "the cluster forbids {user} to {verb} {resource}; grant it `{verb}` on `{resource}` in all \
          namespaces, as the ClusterRole in docs/openshift.md does"
     ))
 }
@@ -116,7 +118,7 @@ mod tests {
     #[test]
     fn rbac_is_told_apart_from_other_refusals() {
         let rbac = r#"secrets is forbidden: User "bob" cannot list resource "secrets" in API group """#;
-        assert_eq!(answer("list", 403, rbac), forbidden("bob", "list", "secrets"));
+        assert_eq!(answer("list", 403, rbac), forbidden("user `bob`", "list", "secrets"));
         assert_eq!(
             answer("create", 403, "exceeded\nquota"),
             Fault::Refused("the cluster refused to create Secret db: exceeded quota".into())
