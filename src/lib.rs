@@ -1,8 +1,18 @@
 //! fractald: the control plane, its agents and its clients. `docs/architecture.md` is the map.
 
 mod agent;
+mod api;
 mod catalog;
+mod cli;
+mod client;
+mod compiler;
+mod control;
 mod diff;
+mod expr;
 mod model;
 mod pki;
 mod providers;
+mod store;
+mod tui;
+
+pub use cli::main;

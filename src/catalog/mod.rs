@@ -9,7 +9,7 @@ pub mod postgres;
 pub mod vm;
 pub mod workload;
 
-pub use offer::{Context, LinkRule, Offer, Prepared};
+pub use offer::{Context, Offer, Prepared};
 
 use crate::model::problem::choices;
 

@@ -1,5 +1,7 @@
 //! One catalogue entry, and the wrapper that erases its parameter type.
 
+use std::{collections::BTreeMap, sync::LazyLock};
+
 use schemars::{JsonSchema, schema_for};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -112,9 +114,15 @@ impl Offer {
     }
 
     /// The JSON Schema of its parameters.
-    pub fn schema(&self) -> Value {
-        let [parameters, _] = (self.typed.schemas)();
-        parameters
+    pub fn schema(&self) -> &'static Value {
+        &self.schemas()[0]
+    }
+
+    /// Of its parameters and its facts, generated once.
+    fn schemas(&self) -> &'static [Value; 2] {
+        static SCHEMAS: LazyLock<BTreeMap<&str, [Value; 2]>> =
+            LazyLock::new(|| super::OFFERS.iter().map(|offer| (offer.name, (offer.typed.schemas)())).collect());
+        &SCHEMAS[self.name]
     }
 
     /// Checks what can be checked without an Environment. Paths are relative to the parameters.
@@ -130,7 +138,7 @@ impl Offer {
         if before == after {
             return Vec::new();
         }
-        let [parameters, facts] = (self.typed.schemas)();
+        let [parameters, facts] = self.schemas();
         let compare = |schema: &Value, wanted: &Object, found: &Object| {
             diff(&json(wanted), &json(found), |path| {
                 let field = path.split(['.', '[']).next().unwrap_or(path);
@@ -138,7 +146,7 @@ impl Offer {
                 stated.and_then(|impact| impact.parse().ok()).unwrap_or(Impact::Destructive)
             })
         };
-        [compare(&parameters, &after.parameters, &before.parameters), compare(&facts, &after.facts, &before.facts)]
+        [compare(parameters, &after.parameters, &before.parameters), compare(facts, &after.facts, &before.facts)]
             .concat()
     }
 }
@@ -173,7 +181,7 @@ mod tests {
     #[test]
     fn every_parameter_and_fact_states_its_impact() {
         for offer in crate::catalog::OFFERS {
-            for schema in (offer.typed.schemas)() {
+            for schema in offer.schemas() {
                 for (name, field) in schema["properties"].as_object().into_iter().flatten() {
                     let stated = field["x-impact"].as_str().unwrap_or_default();
                     assert!(stated.parse::<Impact>().is_ok(), "{} {name}", offer.name);

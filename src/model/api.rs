@@ -1,1 +1,195 @@
+//! What operators' clients and the server say to each other.
 
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Object, documents::DocumentKind, keyword::keywords, names::ComponentName, problem::Diagnostic, report::Change,
+    secret::Secret, source::SourceFile,
+};
+
+keywords!(
+    /// What can be listed. The first spelling is the one in routes.
+    Kind {
+        LiveSystem = "livesystems" | "livesystem" | "systems" | "system",
+        Fractal = "fractals" | "fractal",
+        Environment = "environments" | "environment",
+        ResourceGroup = "resourcegroups" | "resourcegroup" | "groups" | "group",
+        Offer = "offers" | "offer",
+        Agent = "agents" | "agent",
+        Policy = "policies" | "policy",
+        Drift = "drift" | "drifts",
+        Audit = "audit" | "audits",
+    }
+);
+
+impl From<DocumentKind> for Kind {
+    fn from(kind: DocumentKind) -> Self {
+        match kind {
+            DocumentKind::ResourceGroup => Self::ResourceGroup,
+            DocumentKind::Environment => Self::Environment,
+            DocumentKind::Fractal => Self::Fractal,
+            DocumentKind::LiveSystem => Self::LiveSystem,
+        }
+    }
+}
+
+impl Kind {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::LiveSystem => "LiveSystem",
+            Self::Fractal => "Fractal",
+            Self::Environment => "Environment",
+            Self::ResourceGroup => "ResourceGroup",
+            Self::Offer => "Offer",
+            Self::Agent => "Agent",
+            Self::Policy => "Policy",
+            Self::Drift => "Drift",
+            Self::Audit => "Audit",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct List<T> {
+    pub items: Vec<T>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Filter {
+    pub group: Option<super::names::GroupName>,
+    /// Without group or version. For drift, the system's.
+    pub name: Option<String>,
+}
+
+/// What every change may carry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "camelCase")]
+pub struct Options {
+    pub dry_run: bool,
+    /// Protected components that this one change may destroy: `COMPONENT`, or `GROUP/SYSTEM/COMPONENT`.
+    pub confirm: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Apply {
+    pub files: Vec<SourceFile>,
+    #[serde(default)]
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub operation: String,
+    /// Text given for an argument of another type is read as YAML.
+    #[serde(default)]
+    pub arguments: Object,
+    #[serde(default)]
+    pub options: Options,
+}
+
+keywords!(Verb {
+    Created = "created",
+    Configured = "configured",
+    Unchanged = "unchanged",
+    Deleting = "deleting",
+    Deleted = "deleted",
+});
+
+/// What a change did, or would do, to one document.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub kind: Kind,
+    /// `name`, `group/name` or `group/name@version`.
+    pub name: String,
+    pub verb: Verb,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<ComponentChange>,
+}
+
+keywords!(Effect { Add = "add", Change = "change", Replace = "replace", Remove = "remove" });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentChange {
+    pub name: ComponentName,
+    pub offer: String,
+    pub effect: Effect,
+    /// `found` is the old value.
+    pub changes: Vec<Change>,
+    /// It deletes, replaces or unprotects a protected component.
+    pub needs_consent: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TokenRequest {
+    pub ttl: SignedDuration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct IssuedToken {
+    #[serde(serialize_with = "Secret::expose_to")]
+    pub token: Secret,
+    pub expires_at: jiff::Timestamp,
+}
+
+/// A point in the store's history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Position {
+    pub revision: Option<u64>,
+}
+
+keywords!(Reason {
+    Invalid = "Invalid",
+    TooLarge = "TooLarge",
+    NotFound = "NotFound",
+    Conflict = "Conflict",
+    Unauthenticated = "Unauthenticated",
+    Forbidden = "Forbidden",
+    /// The server failed or cannot be reached. Trying again may help.
+    Unavailable = "Unavailable",
+});
+
+/// Why a request was not carried out. Short of `Unavailable`, nothing of it was stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub reason: Reason,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Reason {
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal { reason: self, message: message.into(), diagnostics: Vec::new() }
+    }
+}
+
+impl From<Vec<Diagnostic>> for Refusal {
+    fn from(mut diagnostics: Vec<Diagnostic>) -> Self {
+        diagnostics.sort();
+        diagnostics.dedup();
+        let message = match diagnostics.len() {
+            1 => "1 error; nothing was changed".to_owned(),
+            count if count < super::limits::PROBLEMS => format!("{count} errors; nothing was changed"),
+            _ => format!("stopped after {} errors; nothing was changed", super::limits::PROBLEMS),
+        };
+        diagnostics.truncate(super::limits::PROBLEMS);
+        Self { reason: Reason::Invalid, message, diagnostics }
+    }
+}
+
+impl Refusal {
+    pub fn too_large() -> Self {
+        let limit = super::limits::REQUEST_BYTES >> 20;
+        Reason::TooLarge
+            .because(format!("the request is larger than the limit of {limit} MiB; apply fewer files at once"))
+    }
+}

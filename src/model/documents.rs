@@ -98,6 +98,17 @@ pub enum Document {
 }
 
 impl Document {
+    /// The kind and full name of a document that may be wrong in other ways.
+    pub fn identify(value: &Value) -> Option<(DocumentKind, String)> {
+        let (kind, field) = (value["kind"].as_str()?.parse().ok()?, |name: &str| value["metadata"][name].as_str());
+        let full_name = match kind {
+            DocumentKind::ResourceGroup | DocumentKind::Environment => field("name")?.to_owned(),
+            DocumentKind::LiveSystem => format!("{}/{}", field("group")?, field("name")?),
+            DocumentKind::Fractal => format!("{}/{}@{}", field("group")?, field("name")?, field("version")?),
+        };
+        Some((kind, full_name))
+    }
+
     /// `status` is dropped, so that what `get` prints can be applied again.
     pub fn decode(value: Value) -> Result<Self, Vec<Problem>> {
         #[derive(Deserialize)]

@@ -56,7 +56,16 @@ impl ComponentId {
     /// `compilation` counts the system's compilations. It tells a component from the one that it
     /// replaces, so that the two can exist side by side.
     pub fn derive(system: Uuid, path: &ComponentName, compilation: u64) -> Self {
-        Self(super::digest(format!("{system}/{path}/{compilation}"))[..12].to_owned())
+        Self::hash(&format!("{system}/{path}/{compilation}"))
+    }
+
+    /// A default host keeps its identity under any name, so it is known by its environment.
+    pub fn of_default_host(system: Uuid, environment: &EnvironmentName, compilation: u64) -> Self {
+        Self::hash(&format!("{system}/@{environment}/{compilation}"))
+    }
+
+    fn hash(identity: &str) -> Self {
+        Self(super::digest(identity)[..12].to_owned())
     }
 
     /// `stem`, cut to fit, then this identity: a DNS label that no other component shares.

@@ -62,6 +62,12 @@ pub struct Location {
     pub column: u64,
 }
 
+impl From<String> for Diagnostic {
+    fn from(message: String) -> Self {
+        Self { location: None, message }
+    }
+}
+
 impl Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}", self.file, self.line)

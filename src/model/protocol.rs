@@ -1,1 +1,115 @@
+//! What agents and the server say to each other. Unknown fields are ignored, so versions can differ.
 
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{
+    intent::Intent,
+    names::{ComponentId, EnvironmentName, SystemRef},
+    report::{Report, Stray},
+    secret::Secret,
+};
+
+pub const HEARTBEAT: Duration = Duration::from_secs(4);
+/// Without a heartbeat for this long, the lease is free and the environment's systems are `Unknown`.
+pub const LEASE: Duration = Duration::from_secs(20);
+/// The longest that the server holds a long poll.
+pub const LONG_POLL: Duration = Duration::from_secs(25);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Enroll {
+    #[serde(serialize_with = "Secret::expose_to")]
+    pub token: Secret,
+    /// A certificate signing request in PEM. Only its public key is used.
+    pub csr: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Renew {
+    pub csr: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Enrolled {
+    pub install: Uuid,
+    pub environment: EnvironmentName,
+    pub agent: String,
+    pub certificate: String,
+    pub ca: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heartbeat {
+    /// New at each start.
+    pub process: Uuid,
+    /// Names a lock that this process holds on its machine. Whoever had the same seat before is dead,
+    /// so its lease need not run out first.
+    pub seat: String,
+    pub capabilities: Capabilities,
+    /// The process is stopping, and gives up its lease.
+    #[serde(default)]
+    pub leaving: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Capabilities {
+    pub version: String,
+    pub offers: Vec<String>,
+    pub seed_fingerprint: String,
+    /// Why the last full read of the infrastructure failed.
+    pub problem: Option<String>,
+    pub strays: Vec<Stray>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    /// Set for the lease's holder. It changes whenever the lease changes hands.
+    pub term: Option<u64>,
+    pub seed_accepted: bool,
+    pub renew_certificate: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    pub epoch: u64,
+    pub revision: u64,
+    /// The revision of the last change to this environment's intents.
+    pub head: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Poll {
+    pub cursor: Option<Cursor>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignments {
+    pub cursor: Cursor,
+    /// `systems` is everything, not just what changed.
+    pub complete: bool,
+    pub systems: Vec<Assignment>,
+    /// Systems that no longer have anything here. The agent forgets them, and deletes nothing.
+    pub gone: Vec<Uuid>,
+    /// Why the agent may only observe.
+    pub held: Option<String>,
+}
+
+/// One system's part in one environment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub system: SystemRef,
+    pub intents: Vec<Intent>,
+    pub reports: BTreeMap<ComponentId, Report>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reports {
+    pub process: Uuid,
+    /// Rises with each batch, so that a delayed one cannot undo a later one.
+    pub sequence: u64,
+    pub systems: BTreeMap<Uuid, BTreeMap<ComponentId, Report>>,
+}

@@ -55,6 +55,14 @@ struct Place {
 }
 
 impl Origin {
+    /// How many values the document has, with aliases expanded.
+    pub fn nodes(&self) -> usize {
+        fn count(place: &Place) -> usize {
+            1 + place.children.values().map(count).sum::<usize>()
+        }
+        count(&self.root)
+    }
+
     /// The place of `path`, or of as much of it as the file has.
     pub fn locate(&self, path: &Path) -> Location {
         let deepest = path.0.iter().try_fold(&self.root, |place, key| place.children.get(key).ok_or(place));
@@ -81,6 +89,14 @@ impl SourceFile {
             }
         }
         if duplicates.is_empty() { Ok(documents) } else { Err(duplicates) }
+    }
+
+    /// The whole text as one value, if it is one.
+    pub fn value(&self) -> Option<Value> {
+        let root: Spanned<Node> = serde_saphyr::from_str_with_options(&self.text, options()).ok()?;
+        let mut duplicates = Vec::new();
+        let (value, _) = self.flatten(root.value, root.referenced, &mut duplicates);
+        duplicates.is_empty().then_some(value)
     }
 
     /// The one document of a configuration file.

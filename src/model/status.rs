@@ -1,1 +1,193 @@
+//! What the server shows of each kind. All of it is computed on read.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Object,
+    api::Kind,
+    documents::{Environment, LiveSystem, ProviderKind},
+    keyword::keywords,
+    names::{ComponentName, EnvironmentName, GroupName, SystemName},
+    report::{Action, Change, Phase, Stray},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WithStatus<D, S> {
+    #[serde(flatten)]
+    pub document: D,
+    pub status: S,
+}
+
+pub type SystemView = WithStatus<LiveSystem, SystemStatus>;
+pub type EnvironmentView = WithStatus<Environment, EnvironmentStatus>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SystemStatus {
+    pub phase: Phase,
+    /// Why it is not ready.
+    pub message: String,
+    pub outputs: Object,
+    /// By name. One that is being replaced is listed as `NAME@ID` until it is gone.
+    pub components: BTreeMap<String, ComponentStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ComponentStatus {
+    pub phase: Phase,
+    pub offer: String,
+    pub environment: EnvironmentName,
+    pub outputs: Object,
+    pub message: String,
+    pub protected: bool,
+    pub depends_on: Vec<ComponentName>,
+    /// The latest things that the agent did to it.
+    pub actions: Vec<Action>,
+}
+
+keywords!(Connection { NoAgent = "NoAgent", Connected = "Connected", Silent = "Silent", Held = "Held" });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EnvironmentStatus {
+    pub connection: Connection,
+    pub message: String,
+    pub agent: Option<String>,
+    pub last_seen: Option<Timestamp>,
+    pub offers: Vec<String>,
+    pub strays: Vec<Stray>,
+}
+
+/// The metadata of what is listed but never applied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OfferView {
+    pub metadata: Named,
+    pub component: String,
+    pub service: String,
+    pub provider: ProviderKind,
+    pub description: String,
+    /// JSON Schema.
+    pub parameters: Value,
+    pub outputs: BTreeMap<String, String>,
+    /// Where an agent supplies it.
+    pub environments: Vec<EnvironmentName>,
+}
+
+keywords!(AgentState { Active = "Active", Standby = "Standby", Silent = "Silent" });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentView {
+    pub metadata: Named,
+    pub environment: EnvironmentName,
+    pub state: AgentState,
+    pub version: Option<String>,
+    pub last_seen: Option<Timestamp>,
+    pub enrolled_at: Timestamp,
+    pub certificate_expires_at: Timestamp,
+}
+
+keywords!(DriftState { Open = "open", Repaired = "repaired", Copy = "copy", Orphan = "orphan" });
+
+/// One drifted field, or one stray resource. An orphan belongs to no system.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DriftView {
+    pub environment: EnvironmentName,
+    pub group: Option<GroupName>,
+    pub system: Option<SystemName>,
+    pub component: Option<ComponentName>,
+    pub state: DriftState,
+    #[serde(flatten)]
+    pub change: Change,
+    pub detected_at: Option<Timestamp>,
+    pub repaired_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AuditEntry {
+    pub at: Timestamp,
+    pub actor: String,
+    pub action: String,
+    pub kind: Kind,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+}
+
+impl SystemStatus {
+    /// As in `2/3`.
+    pub fn ready_count(&self) -> String {
+        let ready = self.components.values().filter(|component| component.phase == Phase::Ready).count();
+        format!("{ready}/{}", self.components.len())
+    }
+}
+
+impl DriftView {
+    /// `group/system`, or the environment's name for an orphan.
+    pub fn owner(&self) -> String {
+        match (&self.group, &self.system) {
+            (Some(group), Some(system)) => format!("{group}/{system}"),
+            _ => format!("({})", self.environment),
+        }
+    }
+}
+
+/// A value for people: text without its quotes, and `-` for nothing.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// How long ago, in its largest unit.
+pub fn age(then: Option<Timestamp>, now: Timestamp) -> String {
+    let Some(then) = then else { return "-".to_owned() };
+    let seconds = now.duration_since(then).as_secs().max(0);
+    let (length, unit) =
+        [(86_400, 'd'), (3_600, 'h'), (60, 'm')].into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / length)
+}
+
+/// One parameter of an Offer, in words.
+pub struct Parameter {
+    pub name: String,
+    pub kind: String,
+    pub default: String,
+    pub impact: String,
+    pub description: String,
+}
+
+impl Parameter {
+    /// From the JSON Schema of an Offer's parameters.
+    pub fn all_of(schema: &Value) -> Vec<Self> {
+        let describe = |(name, field): (&String, &Value)| {
+            let required = schema["required"].as_array().is_some_and(|names| names.iter().any(|own| own == name));
+            let kind = match (field["enum"].as_array(), field["format"].as_str()) {
+                (Some(options), _) => options.iter().map(Value::to_string).collect::<Vec<_>>().join(" or "),
+                (_, Some(unit @ ("size" | "cpu"))) => unit.to_owned(),
+                _ => plain(field["type"].get(0).unwrap_or(&field["type"])),
+            };
+            let default = if required { "required".to_owned() } else { plain(&field["default"]) };
+            Self {
+                name: name.clone(),
+                kind,
+                default,
+                impact: plain(&field["x-impact"]),
+                description: plain(&field["description"]),
+            }
+        };
+        schema["properties"].as_object().into_iter().flatten().map(describe).collect()
+    }
+}

@@ -1,0 +1,150 @@
+//! The safety rules: from what was observed to what may be done. Pure.
+
+use super::provider::{Found, Health, Observed, Step};
+use crate::{
+    diff::{change, worst},
+    model::{
+        intent::Intent,
+        report::{Change, Condition, Impact, Phase, Report},
+    },
+};
+
+/// What this agent may write at this moment.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Authority {
+    /// It has the lease.
+    Full,
+    /// The server is away, and another agent may have the lease by now.
+    RepairOnly,
+    /// Nothing, for this reason.
+    Observe(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Verdict {
+    pub phase: Phase,
+    pub message: String,
+    pub step: Option<Step>,
+    pub condition: Option<Condition>,
+    /// It is as the intent says.
+    pub matches: bool,
+    /// What has drifted, where this observation can tell.
+    pub drift: Option<Vec<Change>>,
+}
+
+fn verdict(phase: Phase, message: impl Into<String>) -> Verdict {
+    Verdict { phase, message: message.into(), step: None, condition: None, matches: false, drift: None }
+}
+
+/// `digest` stands for the intent and its wiring. If `last` matched the same one, a difference is drift.
+pub(super) fn decide(
+    intent: &Intent,
+    last: &Report,
+    digest: &str,
+    observed: &Observed,
+    authority: &Authority,
+) -> Verdict {
+    let drifted = intent.is_live() && last.matched.as_deref() == Some(digest);
+    let mut verdict = match observed {
+        Observed::Busy(task) if !intent.is_live() => verdict(Phase::Deleting, task),
+        Observed::Busy(task) if last.phase == Phase::Drifted => verdict(Phase::Drifted, task),
+        Observed::Busy(task) => verdict(Phase::Progressing, task),
+        Observed::Ours(found) if found.generation > intent.generation => {
+            let (mark, known) = (found.generation, intent.generation);
+            let message = format!(
+                "its resources are at generation {mark}, and the server knows only {known}; nothing is written"
+            );
+            Verdict {
+                condition: Some(Condition::Ahead(mark)),
+                ..verdict(Phase::Failed, message + &listed(": resuming would change ", &found.changes))
+            }
+        }
+        _ if !intent.is_live() => remove(observed),
+        Observed::Foreign(holder) => verdict(
+            Phase::Failed,
+            format!("its name is taken by {holder}, which fractald does not own; rename or remove that"),
+        ),
+        Observed::Absent if intent.protected && last.established => lost(intent, "it"),
+        Observed::Ours(Found { missing_data: Some(part), .. }) if intent.protected && last.established => {
+            lost(intent, part)
+        }
+        Observed::Absent => {
+            let missing = vec![change("exists", true, false, Impact::Replace)];
+            let what = if drifted { "it was deleted; creating it again" } else { "creating it" };
+            write(Step::Create, missing, drifted, what.to_owned())
+        }
+        Observed::Ours(found) if found.changes.is_empty() => {
+            let settled = match &found.health {
+                Health::Ready => verdict(Phase::Ready, ""),
+                Health::Waiting(what) => verdict(Phase::Progressing, what),
+                Health::Failed(why) => verdict(Phase::Failed, why),
+            };
+            Verdict { matches: true, drift: Some(Vec::new()), ..settled }
+        }
+        Observed::Ours(found) => {
+            let what = listed(if drifted { "putting back " } else { "changing " }, &found.changes);
+            write(Step::Update, found.changes.clone(), drifted, what)
+        }
+    };
+    if let Some(reason) = verdict.step.and_then(|_| restraint(observed, authority, drifted)) {
+        verdict.step = None;
+        verdict.message = format!("on hold ({}): {reason}", verdict.message);
+    }
+    verdict
+}
+
+fn write(step: Step, changes: Vec<Change>, drifted: bool, what: String) -> Verdict {
+    let phase = if drifted { Phase::Drifted } else { Phase::Progressing };
+    Verdict { step: Some(step), drift: drifted.then_some(changes), ..verdict(phase, what) }
+}
+
+fn remove(observed: &Observed) -> Verdict {
+    match observed {
+        Observed::Ours(found) if found.blockers.is_empty() => {
+            Verdict { step: Some(Step::Delete), ..verdict(Phase::Deleting, "deleting it") }
+        }
+        Observed::Ours(found) => verdict(
+            Phase::Deleting,
+            format!("deleting it would harm {}; move or remove that first", found.blockers.join(", ")),
+        ),
+        // Whatever has taken its name is not ours to remove.
+        _ => Verdict { condition: Some(Condition::Removed), ..verdict(Phase::Deleting, "removed") },
+    }
+}
+
+fn lost(intent: &Intent, what: &str) -> Verdict {
+    let message = format!(
+        "{what} has vanished, and held data; restore it, or apply the system with `--confirm {}` to start again empty",
+        intent.name
+    );
+    let drift = Some(vec![change("exists", true, false, Impact::Destructive)]);
+    Verdict { condition: Some(Condition::Lost), drift, ..verdict(Phase::Failed, message) }
+}
+
+/// Why a write must wait.
+fn restraint(observed: &Observed, authority: &Authority, drifted: bool) -> Option<String> {
+    match (authority, observed) {
+        (Authority::Observe(reason), _) => Some(reason.clone()),
+        (_, Observed::Ours(Found { paused: Some(resource), .. })) => Some(format!("{resource} has the pause marker")),
+        (Authority::Full, _) => None,
+        (Authority::RepairOnly, Observed::Ours(found)) if drifted && worst(&found.changes) == Some(Impact::InPlace) => {
+            None
+        }
+        (Authority::RepairOnly, _) => Some("the agent has no lease while it cannot reach the server".to_owned()),
+    }
+}
+
+fn listed(lead: &str, changes: &[Change]) -> String {
+    const SHOWN: usize = 4;
+    let mut fields: Vec<&str> = changes.iter().map(|change| change.field.as_str()).collect();
+    fields.sort_unstable();
+    fields.dedup();
+    match fields.len() {
+        0 => String::new(),
+        1..=SHOWN => format!("{lead}{}", fields.join(", ")),
+        count => format!("{lead}{} and {} more", fields[..SHOWN].join(", "), count - SHOWN),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,211 @@
+//! The agent's loop. One task owns all state; every call, to the server or the infrastructure, is a
+//! future whose result comes back as an [`Event`]. So there is no lock, and events have one order.
+
+mod components;
+mod server;
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    ControlPlane, Settings,
+    ledger::Ledger,
+    provider::{Changed, Fault, Job, Marked, Observed, Provider},
+    queue::Queue,
+};
+use crate::model::{
+    api::Refusal,
+    names::ComponentId,
+    protocol::{Assignments, Standing},
+    report::{Stray, StrayKind},
+};
+
+/// Components worked on at once.
+const CONCURRENCY: usize = 16;
+const STRAYS_REPORTED: usize = 200;
+const SURVEY_RETRY: Duration = Duration::from_secs(5);
+/// How long each stage of stopping may take.
+const GOODBYE: Duration = Duration::from_secs(3);
+
+enum Event<Seen> {
+    HeartbeatDue,
+    Heartbeat {
+        sent: Instant,
+        reply: Result<Standing, Refusal>,
+    },
+    /// `term` tells whether the reply belongs to the current lease.
+    Assigned {
+        term: u64,
+        reply: Result<Assignments, Refusal>,
+    },
+    Reported {
+        ids: Vec<ComponentId>,
+        reply: Result<(), Refusal>,
+    },
+    Observed(Box<Job>, Result<(Observed, Seen), Fault>),
+    Applied(ComponentId, Result<String, Fault>),
+    Changed(Changed),
+    SurveyDue,
+    /// `known` is what the server had assigned when the survey began.
+    Surveyed {
+        known: Option<BTreeSet<ComponentId>>,
+        marked: Result<Vec<Marked>, Fault>,
+    },
+}
+
+struct Reconciler<C, P: Provider> {
+    server: Arc<C>,
+    provider: Arc<P>,
+    settings: Settings,
+    ledger: Ledger,
+    queue: Queue,
+    link: server::Link,
+    problem: Option<String>,
+    strays: Vec<Stray>,
+    calls: FuturesUnordered<BoxFuture<'static, Event<P::Seen>>>,
+}
+
+/// Runs until `stop`, or until the server refuses the agent's certificate.
+pub async fn run<C: ControlPlane, P: Provider>(
+    server: C,
+    provider: P,
+    settings: Settings,
+    stop: CancellationToken,
+) -> Result<(), Refusal> {
+    let mut agent = Reconciler {
+        server: Arc::new(server),
+        provider: Arc::new(provider),
+        settings,
+        ledger: Ledger::default(),
+        queue: Queue::default(),
+        link: server::Link::default(),
+        problem: None,
+        strays: Vec::new(),
+        calls: FuturesUnordered::new(),
+    };
+    agent.beat();
+    agent.survey();
+    agent.watch();
+    let outcome = stop.run_until_cancelled(agent.work()).await.unwrap_or(Ok(()));
+    // The lease is given up only when no write can still be on its way.
+    if outcome.is_ok() && timeout(GOODBYE, agent.drain()).await.is_ok() {
+        let _ = timeout(GOODBYE, agent.leave()).await;
+    }
+    agent.calls.clear();
+    let _ = timeout(GOODBYE, agent.provider.close()).await;
+    outcome
+}
+
+impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
+    async fn work(&mut self) -> Result<(), Refusal> {
+        loop {
+            while let Some(id) =
+                (self.queue.running() < CONCURRENCY).then(|| self.queue.start(Instant::now())).flatten()
+            {
+                self.look_at(id);
+            }
+            self.send_reports();
+            let due = self.queue.next_due().filter(|_| self.queue.running() < CONCURRENCY);
+            tokio::select! {
+                biased;
+                Some(event) = self.calls.next() => self.handle(event)?,
+                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
+            }
+        }
+    }
+
+    /// Lets the writes in flight finish, and starts no other.
+    async fn drain(&mut self) {
+        while self.queue.running() > 0 {
+            match self.calls.next().await {
+                Some(Event::Observed(job, _)) => self.queue.finish(&job.intent.id),
+                Some(Event::Applied(id, outcome)) => self.applied(&id, outcome),
+                Some(Event::Reported { ids, .. }) => self.ledger.send_again(ids),
+                _ => {}
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event<P::Seen>) -> Result<(), Refusal> {
+        match event {
+            Event::HeartbeatDue => self.beat(),
+            Event::Heartbeat { sent, reply } => return self.heard(sent, reply),
+            Event::Assigned { term, reply } => return self.assigned(term, reply),
+            Event::Reported { ids, reply } => self.reported(ids, &reply),
+            Event::Observed(job, outcome) => self.observed(*job, outcome),
+            Event::Applied(id, outcome) => self.applied(&id, outcome),
+            Event::Changed(changed) => {
+                match changed {
+                    Changed::Components(ids) => self.look_soon(&ids),
+                    Changed::Everything => self.look_at_everything(),
+                }
+                self.watch();
+            }
+            Event::SurveyDue => self.survey(),
+            Event::Surveyed { known, marked } => self.surveyed(known, marked),
+        }
+        Ok(())
+    }
+
+    fn call(&self, call: impl Future<Output = Event<P::Seen>> + Send + 'static) {
+        self.calls.push(call.boxed());
+    }
+
+    fn look_soon(&mut self, ids: &[ComponentId]) {
+        let now = Instant::now();
+        ids.iter().for_each(|id| self.queue.add(id, now));
+    }
+
+    fn look_at_everything(&mut self) {
+        let now = Instant::now();
+        self.ledger.ids().for_each(|id| self.queue.add(id, now));
+    }
+
+    fn watch(&self) {
+        let provider = self.provider.clone();
+        self.call(async move { Event::Changed(provider.changed().await) });
+    }
+
+    fn survey(&self) {
+        let (provider, known) =
+            (self.provider.clone(), self.link.is_assigned().then(|| self.ledger.ids().cloned().collect()));
+        self.call(async move { Event::Surveyed { known, marked: provider.survey().await } });
+    }
+
+    fn surveyed(&mut self, known: Option<BTreeSet<ComponentId>>, marked: Result<Vec<Marked>, Fault>) {
+        let problem = marked.as_ref().err().map(ToString::to_string);
+        match (&problem, marked, known.clone()) {
+            (Some(cause), ..) if problem != self.problem => tracing::warn!("{cause}"),
+            (_, Ok(marked), Some(mut known)) => {
+                known.extend(self.ledger.ids().cloned());
+                let stray = |Marked { id, resource, copy }| {
+                    let kind = if copy { StrayKind::Copy } else { StrayKind::Orphan };
+                    (copy || !known.contains(&id)).then_some(Stray { kind, resource, id })
+                };
+                self.strays = marked.into_iter().filter_map(stray).collect();
+                self.strays.sort_by(|a, b| a.resource.cmp(&b.resource));
+                self.strays.truncate(STRAYS_REPORTED);
+                tracing::debug!("full read finished");
+            }
+            _ => {}
+        }
+        let complete = problem.is_none() && known.is_some();
+        let pause = if complete || self.link.is_standby() {
+            self.settings.resync
+        } else {
+            self.settings.resync.min(SURVEY_RETRY)
+        };
+        self.problem = problem;
+        self.look_at_everything();
+        self.call(sleep(pause).map(|()| Event::SurveyDue));
+    }
+
+    fn offers(&self) -> Vec<&'static str> {
+        let allowed =
+            |offer: &&str| self.settings.offers.as_ref().is_none_or(|allowed| allowed.iter().any(|name| name == offer));
+        self.provider.offers().into_iter().filter(allowed).collect()
+    }
+}

@@ -1,0 +1,196 @@
+//! The agent's side of the conversation with the server: the lease, the long poll, and reports.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::{Event, Reconciler};
+use crate::{
+    agent::{ControlPlane, decide::Authority, ledger::Ledger, provider::Provider},
+    model::{
+        api::{Reason, Refusal},
+        names::ComponentId,
+        protocol::{Assignments, Capabilities, Cursor, HEARTBEAT, Heartbeat, LEASE, Reports, Standing},
+    },
+};
+
+/// The agent stops writing this long before the server would give its lease away.
+const LEASE_MARGIN: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(1);
+/// The pause after a batch, in which further reports gather.
+const REPORT_DELAY: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub(super) struct Link {
+    /// `None` before the first answer, and as a standby.
+    lease: Option<Lease>,
+    standby: bool,
+    away: bool,
+    reporting: bool,
+    sequence: u64,
+}
+
+struct Lease {
+    term: u64,
+    until: Instant,
+    seed_accepted: bool,
+    cursor: Option<Cursor>,
+    held: Option<String>,
+}
+
+impl Link {
+    pub fn is_assigned(&self) -> bool {
+        self.lease.as_ref().is_some_and(|lease| lease.cursor.is_some())
+    }
+
+    pub fn is_standby(&self) -> bool {
+        self.standby
+    }
+
+    pub fn seed_accepted(&self) -> bool {
+        self.lease.as_ref().is_some_and(|lease| lease.seed_accepted)
+    }
+
+    pub fn authority(&self) -> Authority {
+        match &self.lease {
+            None => Authority::Observe("another agent has the lease".to_owned()),
+            Some(Lease { held: Some(reason), .. }) => Authority::Observe(reason.clone()),
+            Some(lease) if Instant::now() < lease.until => Authority::Full,
+            Some(_) => Authority::RepairOnly,
+        }
+    }
+}
+
+impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
+    fn heartbeat(&self, leaving: bool) -> Heartbeat {
+        let capabilities = Capabilities {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            offers: self.offers().into_iter().map(str::to_owned).collect(),
+            seed_fingerprint: self.settings.seed.fingerprint(),
+            problem: self.problem.clone(),
+            strays: self.strays.clone(),
+        };
+        Heartbeat { process: self.settings.process, seat: self.settings.seat.clone(), capabilities, leaving }
+    }
+
+    pub(super) fn beat(&self) {
+        let (server, beat, sent) = (self.server.clone(), self.heartbeat(false), Instant::now());
+        self.call(async move {
+            let late = |_| Err(Reason::Unavailable.because("the server did not answer a heartbeat in time"));
+            Event::Heartbeat { sent, reply: timeout(HEARTBEAT * 2, server.heartbeat(beat)).await.unwrap_or_else(late) }
+        });
+    }
+
+    pub(super) fn heard(&mut self, sent: Instant, reply: Result<Standing, Refusal>) -> Result<(), Refusal> {
+        let next = if reply.is_ok() { sent + HEARTBEAT } else { Instant::now() + RETRY };
+        self.call(sleep_until(next).map(|()| Event::HeartbeatDue));
+        let Some(Standing { term, seed_accepted, .. }) = self.answered(reply)? else { return Ok(()) };
+        let before = (self.link.authority(), self.link.seed_accepted());
+        let until = sent + LEASE - LEASE_MARGIN;
+        match (term, &mut self.link.lease) {
+            (Some(term), Some(lease)) if lease.term == term => {
+                (lease.until, lease.seed_accepted) = (until, seed_accepted)
+            }
+            // Another agent may have worked meanwhile, so nothing in memory can be trusted.
+            (Some(term), _) => {
+                tracing::info!("this agent has the lease");
+                if !seed_accepted {
+                    tracing::warn!(
+                        "this agent's seed is not the environment's, so it leaves generated passwords alone"
+                    );
+                }
+                self.ledger = Ledger::default();
+                self.link.lease = Some(Lease { term, until, seed_accepted, cursor: None, held: None });
+                self.poll(Duration::ZERO);
+            }
+            (None, _) if self.link.standby => {}
+            (None, _) => {
+                tracing::info!("another agent has the lease; waiting as standby");
+                (self.ledger, self.link.lease) = (Ledger::default(), None);
+            }
+        }
+        self.link.standby = term.is_none();
+        if before != (self.link.authority(), self.link.seed_accepted()) {
+            self.look_at_everything();
+        }
+        Ok(())
+    }
+
+    /// `Ok(None)` if trying again may help. A refused certificate ends the agent.
+    fn answered<T>(&mut self, reply: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
+        let was_away = std::mem::replace(&mut self.link.away, reply.is_err());
+        match &reply {
+            Err(refusal) if refusal.reason == Reason::Unauthenticated => return Err(refusal.clone()),
+            Err(refusal) if !was_away => tracing::warn!("{refusal}"),
+            Ok(_) if was_away => tracing::info!("the server answers again"),
+            _ => {}
+        }
+        Ok(reply.ok())
+    }
+
+    fn poll(&self, delay: Duration) {
+        let Some(Lease { term, cursor, .. }) = self.link.lease else { return };
+        let server = self.server.clone();
+        self.call(async move {
+            sleep(delay).await;
+            Event::Assigned { term, reply: server.assignments(cursor).await }
+        });
+    }
+
+    pub(super) fn assigned(&mut self, term: u64, reply: Result<Assignments, Refusal>) -> Result<(), Refusal> {
+        let reply = self.answered(reply)?;
+        let Some(lease) = self.link.lease.as_mut().filter(|lease| lease.term == term) else { return Ok(()) };
+        let Some(assignments) = reply else {
+            self.poll(RETRY);
+            return Ok(());
+        };
+        lease.cursor = Some(assignments.cursor);
+        let hold_changed = std::mem::replace(&mut lease.held, assignments.held.clone()) != assignments.held;
+        let received = self.ledger.receive(assignments);
+        self.look_soon(&received);
+        if hold_changed {
+            self.look_at_everything();
+        }
+        self.poll(Duration::ZERO);
+        Ok(())
+    }
+
+    fn batch(&mut self) -> Reports {
+        self.link.sequence += 1;
+        Reports { process: self.settings.process, sequence: self.link.sequence, systems: self.ledger.take_unsent() }
+    }
+
+    /// One batch is in flight at a time; what changes meanwhile goes into the next.
+    pub(super) fn send_reports(&mut self) {
+        if self.link.reporting || !self.ledger.has_unsent() {
+            return;
+        }
+        self.link.reporting = true;
+        let (server, batch) = (self.server.clone(), self.batch());
+        self.call(async move {
+            let ids = batch.systems.values().flat_map(|reports| reports.keys().cloned()).collect();
+            let reply = server.report(batch).await;
+            sleep(if reply.is_ok() { REPORT_DELAY } else { RETRY }).await;
+            Event::Reported { ids, reply }
+        });
+    }
+
+    pub(super) fn reported(&mut self, ids: Vec<ComponentId>, reply: &Result<(), Refusal>) {
+        self.link.reporting = false;
+        if let Err(refusal) = reply {
+            tracing::debug!("a report was not taken: {refusal}");
+            self.ledger.send_again(ids);
+        }
+    }
+
+    /// A last report, and the lease back. If either is lost, the next agent makes up for it.
+    pub(super) async fn leave(&mut self) {
+        if self.ledger.has_unsent() {
+            let batch = self.batch();
+            let _ = self.server.report(batch).await;
+        }
+        let goodbye = self.heartbeat(true);
+        let _ = self.server.heartbeat(goodbye).await;
+    }
+}

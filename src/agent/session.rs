@@ -1,0 +1,122 @@
+//! The real connection to the server: enrollment, mutual TLS, and unattended renewal.
+
+use std::{sync::RwLock, time::Duration};
+
+use backon::{ExponentialBuilder, Retryable};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    ControlPlane,
+    identity::{Directory, Identity},
+    provider::Site,
+};
+use crate::{
+    client::{Client, ServerUrl},
+    model::{
+        api::{Reason, Refusal},
+        protocol::{Assignments, Cursor, Enroll, Heartbeat, Poll, Renew, Reports, Standing},
+        secret::Secret,
+    },
+    pki::{authority::signing_request, tls, token::Token},
+};
+
+pub struct Session {
+    directory: Directory,
+    identity: Identity,
+    /// Replaced at each renewal.
+    client: RwLock<Client>,
+}
+
+fn unusable(error: std::io::Error) -> Refusal {
+    Reason::Invalid.because(format!("cannot use the identity directory: {error}"))
+}
+
+fn connect(server: ServerUrl, identity: &Identity) -> Result<Client, Refusal> {
+    Client::new(server, tls::client(&identity.enrolled.ca, &identity.credential())?)
+}
+
+impl Session {
+    /// Uses the stored identity, unless `token` is a new one that the server takes. The seed stays either way.
+    pub async fn open(server: ServerUrl, directory: Directory, token: Option<Secret>) -> Result<Self, Refusal> {
+        let token = token.map(|text| {
+            Token::parse(&text).ok_or_else(|| {
+                Reason::Invalid
+                    .because("FRACTAL_TOKEN is not a join token; copy all that `fractald token create` prints")
+            })
+        });
+        let identity = match (directory.identity().map_err(unusable)?, token) {
+            (None, Some(token)) => enroll(&server, &directory, &token?).await?,
+            (None, None) => {
+                let fix = "set FRACTAL_TOKEN to what `fractald token create --environment NAME` prints";
+                return Err(Reason::Invalid.because(format!("this agent has not enrolled yet; {fix}")));
+            }
+            (Some(stored), Some(Ok(token))) if token.id != stored.token_id => {
+                enroll(&server, &directory, &token).await.unwrap_or_else(|refusal| {
+                    tracing::warn!("keeping the stored identity: {refusal}");
+                    stored
+                })
+            }
+            (Some(stored), _) => stored,
+        };
+        Ok(Self { client: RwLock::new(connect(server, &identity)?), directory, identity })
+    }
+
+    pub fn site(&self) -> Site {
+        Site { install: self.identity.enrolled.install, environment: self.identity.enrolled.environment.clone() }
+    }
+
+    fn client(&self) -> Client {
+        self.client.read().expect("nothing panics under this lock").clone()
+    }
+
+    async fn call<T: DeserializeOwned>(&self, route: &str, body: impl Serialize + Send + Sync) -> Result<T, Refusal> {
+        self.client().call_environment(&self.identity.enrolled.environment, route, &body).await
+    }
+
+    async fn renew(&self) -> Result<(), Refusal> {
+        let mut identity = self.identity.clone();
+        identity.enrolled = self.call("certificate", Renew { csr: signing_request(&identity.key)? }).await?;
+        let client = connect(self.client().server().clone(), &identity)?;
+        self.directory.save(&identity).map_err(unusable)?;
+        *self.client.write().expect("nothing panics under this lock") = client;
+        Ok(())
+    }
+}
+
+/// Waits about a minute for a server that is still starting.
+async fn enroll(server: &ServerUrl, directory: &Directory, token: &Token) -> Result<Identity, Refusal> {
+    let client = Client::new(server.clone(), tls::enrolling_client(&token.ca_hash)?)?;
+    let key = directory.enrolling_key().map_err(unusable)?;
+    let request = Enroll { token: token.text(), csr: signing_request(&key)? };
+    let enrolled = (|| client.enroll(&request))
+        .retry(ExponentialBuilder::new().with_max_delay(Duration::from_secs(4)).with_max_times(16))
+        .when(|refusal| refusal.reason == Reason::Unavailable)
+        .notify(|refusal, _| tracing::warn!("{refusal}"))
+        .await?;
+    tracing::info!("enrolled as {} in Environment {}", enrolled.agent, enrolled.environment);
+    let identity = Identity::new(token.id.clone(), enrolled, key);
+    directory.save(&identity).and_then(|()| directory.finish_enrolling()).map_err(unusable)?;
+    Ok(identity)
+}
+
+impl ControlPlane for Session {
+    async fn heartbeat(&self, beat: Heartbeat) -> Result<Standing, Refusal> {
+        let standing: Standing = self.call("heartbeat", beat).await?;
+        if standing.renew_certificate {
+            // A failure keeps the old certificate, and the next heartbeat tries again.
+            match self.renew().await {
+                Ok(()) => tracing::info!("renewed the certificate"),
+                Err(refusal) => tracing::warn!("cannot renew the certificate: {refusal}"),
+            }
+        }
+        Ok(standing)
+    }
+
+    async fn assignments(&self, cursor: Option<Cursor>) -> Result<Assignments, Refusal> {
+        self.call("assignments", Poll { cursor }).await
+    }
+
+    async fn report(&self, batch: Reports) -> Result<(), Refusal> {
+        self.call("reports", batch).await
+    }
+}

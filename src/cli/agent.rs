@@ -1,0 +1,126 @@
+//! `fractald agent`: its configuration, and the choice of provider.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::{Failure, args::duration, files};
+use crate::{
+    agent::{self, Settings, identity::Directory, provider::Provider, session::Session},
+    catalog,
+    client::ServerUrl,
+    model::{
+        api::Refusal,
+        clock::{Random, system_clock},
+        problem::{self, Problem, choices},
+        source::Origin,
+    },
+    providers::{openshift, vsphere},
+};
+
+const RESYNC: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Config {
+    server: ServerUrl,
+    identity_dir: PathBuf,
+    offers: Option<Vec<AllowedOffer>>,
+    resync_interval: Option<Interval>,
+    /// A bare `openshift:` is the in-cluster configuration.
+    #[serde(default, deserialize_with = "present")]
+    openshift: Option<openshift::Config>,
+    vsphere: Option<vsphere::Config>,
+}
+
+fn present<'de, D: serde::Deserializer<'de>>(section: D) -> Result<Option<openshift::Config>, D::Error> {
+    Option::deserialize(section).map(|config| Some(config.unwrap_or_default()))
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct AllowedOffer(String);
+
+impl TryFrom<String> for AllowedOffer {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let unknown = || format!("unknown Offer `{name}`; {}", choices(&name, catalog::OFFERS.map(|offer| offer.name)));
+        catalog::offer(&name).map(|offer| Self(offer.name.to_owned())).ok_or_else(unknown)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Interval(Duration);
+
+impl TryFrom<String> for Interval {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        duration(&text).map(Self)
+    }
+}
+
+pub async fn run(path: &Path, stop: CancellationToken) -> Result<(), Failure> {
+    // Someone may have put a password into the file, so an error never quotes its lines.
+    let (mut config, origin): (Config, Origin) = files::read_one(path)?.config().map_err(Refusal::from)?;
+    let refuse = |section: &str, problem: Problem| {
+        Refusal::from(vec![origin.diagnose(problem.under(&problem::Path::of(section)))])
+    };
+    let base = path.parent().unwrap_or(Path::new("."));
+    match (config.openshift.take(), config.vsphere.take()) {
+        (Some(section), None) => {
+            let provider = async |site| {
+                openshift::OpenShift::new(section, base, site).await.map_err(|problem| refuse("openshift", problem))
+            };
+            serve(config, base, provider, stop).await
+        }
+        (None, Some(section)) => {
+            let provider = async |site| {
+                vsphere::Vsphere::new(section, base, site).await.map_err(|problem| refuse("vsphere", problem))
+            };
+            serve(config, base, provider, stop).await
+        }
+        _ => Err(refuse(
+            "vsphere",
+            problem::Path::default().problem("an agent needs either an `openshift` or a `vsphere` section"),
+        )
+        .into()),
+    }
+}
+
+async fn serve<P: Provider>(
+    config: Config,
+    base: &Path,
+    provider: impl AsyncFnOnce(agent::provider::Site) -> Result<P, Refusal>,
+    stop: CancellationToken,
+) -> Result<(), Failure> {
+    let Some(started) = stop.run_until_cancelled(start(config, base)).await else { return Ok(()) };
+    let (session, settings) = started?;
+    let provider = provider(session.site()).await?;
+    agent::run(session, provider, settings, stop)
+        .await
+        .map_err(|refusal| format!("{refusal}; to enroll again, start with a new FRACTAL_TOKEN").into())
+}
+
+async fn start(config: Config, base: &Path) -> Result<(Session, Settings), Failure> {
+    let (path, random) = (base.join(&config.identity_dir), Random::from_os());
+    let unusable = |cause: std::io::Error| format!("cannot use the identity directory {}: {cause}", path.display());
+    let directory = Directory::lock(&path).await.map_err(unusable)?;
+    let settings = Settings {
+        process: random.uuid(),
+        seat: directory.seat().map_err(unusable)?,
+        seed: directory.seed(&random).map_err(unusable)?,
+        clock: system_clock(),
+        offers: config.offers.map(|offers| offers.into_iter().map(|offer| offer.0).collect()),
+        resync: config.resync_interval.map_or(RESYNC, |interval| interval.0),
+        paused: Box::new(directory.pause_switch()),
+    };
+    let token = std::env::var("FRACTAL_TOKEN").ok().filter(|token| !token.trim().is_empty());
+    Ok((Session::open(config.server, directory, token.map(Into::into)).await?, settings))
+}

@@ -1,0 +1,210 @@
+//! The command line. These comments are its `--help`.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use jiff::SignedDuration;
+
+use crate::model::{
+    api::{Kind, Options},
+    names::{EnvironmentName, GroupName},
+};
+
+/// Turns Fractals into Live Systems on OpenShift and vSphere, and keeps them that way.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "\
+Clients read the file that FRACTAL_CONFIG names, else fractald/config.yaml in your config directory.
+A server's first start writes such a file, admin.yaml, into its data directory."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the control plane
+    Server(Server),
+    /// Run the agent of one Environment
+    ///
+    /// Its first start enrolls it, with the join token in FRACTAL_TOKEN.
+    Agent {
+        /// The agent's configuration; paths in it are relative to it
+        #[arg(long, value_name = "FILE")]
+        config: PathBuf,
+    },
+    /// Check documents, without a server
+    Validate(Files),
+    #[command(flatten)]
+    Client(ClientCommand),
+}
+
+#[derive(Subcommand)]
+pub enum ClientCommand {
+    /// Watch the catalogue, Live Systems and drift in the terminal
+    Tui,
+    /// Create or update documents: all of them or none, in any order
+    #[command(after_help = "Example: fractald apply -f examples/ --wait")]
+    Apply {
+        #[command(flatten)]
+        files: Files,
+        #[command(flatten)]
+        change: Change,
+    },
+    /// List things, or show one
+    #[command(after_help = "Example: fractald get system storefront -g shop -o yaml")]
+    Get {
+        #[arg(help = KIND)]
+        kind: Kind,
+        /// NAME or GROUP/NAME; for a Fractal, @VERSION may follow; for drift, a system's name
+        name: Option<String>,
+        #[command(flatten)]
+        group: Group,
+        /// What `yaml` and `json` print can be applied again
+        #[arg(short, long, value_enum, ignore_case = true, default_value_t)]
+        output: Format,
+    },
+    /// Show one thing in full, with the reasons for its state
+    #[command(after_help = "Example: fractald describe system storefront")]
+    Describe(Target),
+    /// Delete a document, or revoke an agent
+    #[command(after_help = "Example: fractald delete system storefront --confirm db --wait")]
+    Delete {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        change: Change,
+    },
+    /// Run one of a Live System's operations
+    #[command(after_help = "Example: fractald run storefront scale replicas=4 --wait")]
+    Run {
+        /// NAME or GROUP/NAME
+        system: String,
+        /// `fractald describe fractal NAME` lists them
+        operation: String,
+        /// The operation's arguments
+        #[arg(value_name = "ARG=VALUE", value_parser = argument)]
+        arguments: Vec<(String, String)>,
+        #[command(flatten)]
+        group: Group,
+        #[command(flatten)]
+        change: Change,
+    },
+    /// Join tokens for agents
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Let an Environment's agent write again, after it was held because the server's data went back in time
+    Resume {
+        /// The Environment that is held
+        environment: EnvironmentName,
+    },
+    /// Accept the seed of an Environment's new agent, which changes every generated password there
+    AcceptSeed {
+        /// The Environment whose earlier seed is lost
+        environment: EnvironmentName,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Print a token that enrolls one agent
+    Create {
+        /// The Environment that the agent will serve
+        #[arg(long, value_name = "NAME")]
+        environment: EnvironmentName,
+        /// How long the token can be used
+        #[arg(long, default_value = "1h", value_parser = duration)]
+        ttl: Duration,
+    },
+}
+
+const KIND: &str = "livesystem (or system), fractal, environment, resourcegroup, offer, agent, policy, drift or audit; singular or plural";
+
+#[derive(Args)]
+pub struct Server {
+    /// Where the store lives; the first start creates it, with the CA and admin.yaml
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: PathBuf,
+    /// Use 0.0.0.0:8443 to serve other machines
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
+    pub listen: SocketAddr,
+    /// A DNS name or address by which agents and clients reach the server; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub san: Vec<String>,
+    /// How long an agent's certificate lasts; it is renewed after a third of that
+    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = duration)]
+    pub agent_certificate_ttl: Duration,
+    /// Write a new admin.yaml, and revoke the earlier one
+    #[arg(long)]
+    pub reset_admin: bool,
+}
+
+#[derive(Args)]
+pub struct Files {
+    /// A file, a directory's YAML and JSON files, or - for standard input; repeatable
+    #[arg(short = 'f', long = "file", value_name = "PATH", required = true, num_args = 1..)]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Group {
+    /// The Resource Group; needed only where a name is in several
+    #[arg(short, long = "group", value_name = "GROUP", id = "group")]
+    pub name: Option<GroupName>,
+}
+
+#[derive(Args)]
+pub struct Target {
+    #[arg(help = KIND)]
+    pub kind: Kind,
+    /// NAME or GROUP/NAME; for a Fractal, @VERSION may follow
+    pub name: String,
+    #[command(flatten)]
+    pub group: Group,
+}
+
+#[derive(Args)]
+pub struct Change {
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Agree, this once, to lose the data of a protected component; repeatable
+    #[arg(long, value_name = "COMPONENT")]
+    pub confirm: Vec<String>,
+    /// Show progress until the systems are ready, or gone
+    #[arg(long)]
+    pub wait: bool,
+    /// How long to wait; the change goes on afterwards
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+impl Change {
+    pub fn options(&self) -> Options {
+        Options { dry_run: self.dry_run, confirm: self.confirm.clone() }
+    }
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Yaml,
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let exact = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let sensible = exact.ok().filter(|time| time.is_positive() && *time <= SignedDuration::from_hours(10 * 365 * 24));
+    sensible
+        .map(SignedDuration::unsigned_abs)
+        .ok_or_else(|| format!("`{text}` is not a length of time; write it as in 90s, 5m, 1h or 7d"))
+}
+
+fn argument(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write an argument as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}

@@ -1,0 +1,197 @@
+//! `describe`: one thing in full, with the reasons for its state.
+
+use serde_json::Value;
+
+use super::{
+    Failure,
+    args::{Format, Target},
+    get::{self, Versions, typed},
+    output::{joined, print, row, table},
+};
+use crate::{
+    client::Client,
+    model::{
+        Object,
+        api::{Filter, Kind},
+        documents::{Fractal, Manifest},
+        fractal::Schemas,
+        status::{EnvironmentView, OfferView, Parameter, SystemView, plain},
+    },
+};
+
+pub async fn run(client: &Client, Target { kind, name, group }: Target) -> Result<(), Failure> {
+    if !matches!(kind, Kind::LiveSystem | Kind::Fractal | Kind::Environment | Kind::Offer) {
+        return get::run(client, kind, Some(&name), group.name, Format::Table).await;
+    }
+    let item: Value =
+        client.get(kind, &get::full_name(client, kind, &name, group.name, Versions::Latest).await?).await?;
+    let mut page = Page::default();
+    match kind {
+        Kind::LiveSystem => {
+            let view: SystemView = typed(item)?;
+            let metadata = &view.document.metadata;
+            let drift = client
+                .list(
+                    Kind::Drift,
+                    &Filter { group: Some(metadata.group.clone()), name: Some(metadata.name.to_string()) },
+                )
+                .await?;
+            page.system(&view, drift)?;
+        }
+        Kind::Fractal => page.fractal(&typed(item)?),
+        Kind::Environment => page.environment(&typed(item)?),
+        _ => page.offer(&typed(item)?),
+    }
+    print(page.sections.join("\n\n"))
+}
+
+#[derive(Default)]
+struct Page {
+    sections: Vec<String>,
+}
+
+fn pairs(values: &Object) -> String {
+    joined(values.iter().map(|(name, value)| format!("{name}={}", plain(value))))
+}
+
+/// What a schema allows, apart from its type and description.
+fn constraints(schema: &Object) -> String {
+    let shown = |keyword: &str| !["type", "description", "optional"].contains(&keyword);
+    pairs(
+        &schema
+            .iter()
+            .filter(|(keyword, _)| shown(keyword))
+            .map(|(keyword, value)| (keyword.clone(), value.clone()))
+            .collect(),
+    )
+}
+
+fn field(schema: &Object, keyword: &str) -> String {
+    plain(schema.get(keyword).unwrap_or(&Value::Null))
+}
+
+impl Page {
+    fn facts(&mut self, mut rows: Vec<Vec<String>>) {
+        rows.retain(|row| !row[1].is_empty());
+        self.sections.push(table(&[], rows));
+    }
+
+    fn indented(&mut self, title: &str, body: &str) {
+        self.sections.push(format!("{title}:\n  {}", body.replace('\n', "\n  ")));
+    }
+
+    fn list(&mut self, title: &str, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+        let rows = Vec::from_iter(rows);
+        if !rows.is_empty() {
+            self.indented(title, &table(header, rows));
+        }
+    }
+
+    fn system(&mut self, SystemView { document, status }: &SystemView, drift: Vec<Value>) -> Result<(), String> {
+        let (spec, components) = (&document.spec, &status.components);
+        self.facts(vec![
+            row!["LiveSystem:", document.full_name()],
+            row!["Fractal:", spec.fractal],
+            row!["Environment:", spec.environment],
+            row!["Phase:", status.phase],
+            row!["Reason:", status.message],
+        ]);
+        self.list("Inputs", &[], spec.inputs.iter().map(|(name, value)| row![name, plain(value)]));
+        self.list("Operations", &[], spec.operations.iter().flatten().map(|run| row![run.name, pairs(&run.arguments)]));
+        self.list("Outputs", &[], status.outputs.iter().map(|(name, value)| row![name, plain(value)]));
+        let rows = components.iter().map(|(name, it)| {
+            row![name, it.phase, it.offer, it.environment, if it.protected { "yes" } else { "no" }, it.message]
+        });
+        self.list("Components", &["NAME", "PHASE", "OFFER", "ENVIRONMENT", "PROTECTED", "MESSAGE"], rows);
+        let outputs = components
+            .iter()
+            .flat_map(|(name, it)| it.outputs.iter().map(move |(output, value)| row![name, output, plain(value)]));
+        self.list("Component outputs", &[], outputs);
+        if !drift.is_empty() {
+            self.indented("Drift", &get::tabulate(Kind::Drift, drift)?);
+        }
+        let mut actions: Vec<_> =
+            components.iter().flat_map(|(name, it)| it.actions.iter().map(move |action| (action, name))).collect();
+        actions.sort_by_key(|(action, _)| action.at);
+        self.list(
+            "Actions",
+            &[],
+            actions.iter().map(|(action, name)| row![format!("{:.0}", action.at), name, action.what]),
+        );
+        Ok(())
+    }
+
+    fn schemas(&mut self, title: &str, schemas: &Schemas) {
+        let rows = schemas.iter().map(|(name, schema)| {
+            let required = !schema.contains_key("default") && schema.get("optional") != Some(&Value::Bool(true));
+            row![
+                name,
+                field(schema, "type"),
+                if required { "yes" } else { "no" },
+                constraints(schema),
+                field(schema, "description")
+            ]
+        });
+        self.list(title, &["NAME", "TYPE", "REQUIRED", "ALLOWS", "DESCRIPTION"], rows);
+    }
+
+    fn fractal(&mut self, fractal: &Fractal) {
+        let (interface, blueprint) = (&fractal.spec.interface, &fractal.spec.blueprint);
+        self.facts(vec![row!["Fractal:", fractal.full_name()], row!["Description:", fractal.spec.description.trim()]]);
+        self.schemas("Inputs", &interface.inputs);
+        let operations = interface.operations.iter().map(|(name, operation)| {
+            let arguments =
+                operation.arguments.iter().map(|(name, schema)| format!("{name}=<{}>", field(schema, "type")));
+            row![name, joined(arguments), operation.description.trim()]
+        });
+        self.list("Operations", &["NAME", "ARGUMENTS", "DESCRIPTION"], operations);
+        let components = blueprint.components.iter().map(|(name, component)| {
+            row![
+                name,
+                component.r#type,
+                joined(component.links.iter().map(|link| format!("{} ({})", link.to, link.kind)))
+            ]
+        });
+        self.list("Components", &["NAME", "TYPE", "LINKS"], components);
+        self.list("Rules", &[], blueprint.rules.iter().map(|rule| row![rule.message, rule.check.trim()]));
+        self.list("Outputs", &[], blueprint.outputs.iter().map(|(name, value)| row![name, plain(value)]));
+    }
+
+    fn environment(&mut self, EnvironmentView { document, status }: &EnvironmentView) {
+        let spec = &document.spec;
+        self.facts(vec![
+            row!["Environment:", document.full_name()],
+            row!["Description:", spec.description.trim()],
+            row!["Provider:", spec.provider],
+            row!["Groups:", joined(&spec.groups)],
+            row!["State:", status.connection],
+            row!["Reason:", status.message],
+            row!["Agent:", status.agent.clone().unwrap_or_default()],
+            row!["Last seen:", status.last_seen.map(|at| format!("{at:.0}")).unwrap_or_default()],
+        ]);
+        self.list("Offers", &[], status.offers.iter().map(|offer| row![offer]));
+        self.list("Images", &[], spec.images.iter().map(|(name, image)| row![name, image]));
+        let networks = spec.networks.iter().map(|(name, network)| {
+            let groups = network.groups.as_ref().unwrap_or(&spec.groups);
+            row![name, joined(network.vlan), joined(&network.port_group), joined(groups)]
+        });
+        self.list("Networks", &["NAME", "VLAN", "PORT GROUP", "GROUPS"], networks);
+        self.list("Storage classes", &[], spec.storage_classes.iter().map(|(name, class)| row![name, class]));
+        self.list("Left alone", &[], status.strays.iter().map(|stray| row![stray.kind, stray.resource]));
+    }
+
+    fn offer(&mut self, offer: &OfferView) {
+        self.facts(vec![
+            row!["Offer:", offer.metadata.name],
+            row!["Service:", offer.service],
+            row!["Component:", offer.component],
+            row!["Description:", offer.description],
+            row!["Provider:", offer.provider],
+            row!["Environments:", joined(&offer.environments)],
+        ]);
+        let parameters = Parameter::all_of(&offer.parameters);
+        let rows = parameters.iter().map(|it| row![it.name, it.kind, it.default, it.impact, it.description]);
+        self.list("Parameters", &["NAME", "TYPE", "DEFAULT", "A CHANGE IS", "DESCRIPTION"], rows);
+        self.list("Outputs", &[], offer.outputs.iter().map(|(name, meaning)| row![name, meaning]));
+    }
+}

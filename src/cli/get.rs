@@ -1,0 +1,216 @@
+//! `get`: finding things by name, and their tables.
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{
+    Failure,
+    args::Format,
+    output::{joined, note, print, row, table},
+};
+use crate::{
+    client::Client,
+    model::{
+        api::{Filter, Kind},
+        documents::{Document, Fractal, ResourceGroup},
+        names::GroupName,
+        status::{AgentView, AuditEntry, DriftView, EnvironmentView, OfferView, SystemView, age, plain},
+    },
+};
+
+/// What a Fractal's name means without a version.
+#[derive(PartialEq)]
+pub enum Versions {
+    Latest,
+    /// It must have just one.
+    Only,
+}
+
+pub async fn run(
+    client: &Client,
+    kind: Kind,
+    name: Option<&str>,
+    group: Option<GroupName>,
+    format: Format,
+) -> Result<(), Failure> {
+    let (items, single) = match name {
+        Some(name) if kind != Kind::Drift => {
+            (vec![client.get(kind, &full_name(client, kind, name, group, Versions::Latest).await?).await?], true)
+        }
+        _ => (client.list::<Value>(kind, &filter(name, group)?).await?, false),
+    };
+    match format {
+        Format::Json if single => print(format!("{:#}", items[0])),
+        Format::Json => print(format!("{:#}", json!({"items": items}))),
+        Format::Yaml if single => print(yaml(&items[0])?),
+        Format::Yaml => print(yaml(&json!({"items": items}))?),
+        Format::Table if items.is_empty() => {
+            note(&format!("No {kind} found."));
+            Ok(())
+        }
+        Format::Table => print(tabulate(kind, items)?),
+    }
+}
+
+pub fn yaml(value: &Value) -> Result<String, String> {
+    serde_saphyr::to_string(value).map_err(|error| error.to_string())
+}
+
+pub fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    serde_json::from_value(value)
+        .map_err(|cause| format!("cannot read the server's answer ({cause}); use the same release as the server"))
+}
+
+fn filter(name: Option<&str>, group: Option<GroupName>) -> Result<Filter, String> {
+    let Some((own, name)) = name.and_then(|name| name.split_once('/')) else {
+        return Ok(Filter { group, name: name.map(str::to_owned) });
+    };
+    if let Some(other) = group.filter(|group| group.as_str() != own) {
+        return Err(format!("`{own}/{name}` is not in group `{other}`; give the group once"));
+    }
+    Ok(Filter { group: Some(own.parse()?), name: Some(name.to_owned()) })
+}
+
+/// Adds the group and version that a name leaves out, where that is unambiguous.
+pub async fn full_name(
+    client: &Client,
+    kind: Kind,
+    given: &str,
+    group: Option<GroupName>,
+    versions: Versions,
+) -> Result<String, Failure> {
+    if !matches!(kind, Kind::LiveSystem | Kind::Fractal) {
+        return Ok(given.to_owned());
+    }
+    let (name, version) = given.split_once('@').map_or((given, None), |(name, version)| (name, Some(version)));
+    let filter = filter(Some(name), group)?;
+    let mut items: Vec<Value> = client.list(kind, &filter).await?;
+    items.retain(|item| version.is_none_or(|version| item["metadata"]["version"] == version));
+    let one_group = items.iter().all(|item| item["metadata"]["group"] == items[0]["metadata"]["group"]);
+    let mut names: Vec<String> = items.iter().filter_map(|item| Some(Document::identify(item)?.1)).collect();
+    if names.len() > 1 && !(one_group && versions == Versions::Latest) {
+        return Err(format!("`{given}` could be {}; name one of them", names.join(" or ")).into());
+    }
+    let place = filter.group.map(|group| format!(" in group `{group}`")).unwrap_or_default();
+    names.pop().ok_or_else(|| {
+        format!("there is no {} `{given}`{place}; `fractald get {kind}` lists those that exist", kind.title()).into()
+    })
+}
+
+fn rows<T: DeserializeOwned>(
+    header: &[&str],
+    items: Vec<Value>,
+    row: impl Fn(T) -> Vec<String>,
+) -> Result<String, String> {
+    Ok(table(header, typed::<Vec<T>>(items.into())?.into_iter().map(row)))
+}
+
+pub fn tabulate(kind: Kind, items: Vec<Value>) -> Result<String, String> {
+    let now = Timestamp::now();
+    let or_dash = |text: Option<String>| text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned());
+    match kind {
+        Kind::LiveSystem => rows(
+            &["GROUP", "NAME", "FRACTAL", "ENVIRONMENT", "PHASE", "READY", "AGE", "MESSAGE"],
+            items,
+            |view: SystemView| {
+                let (metadata, spec, status) = (view.document.metadata, view.document.spec, view.status);
+                row![
+                    metadata.group,
+                    metadata.name,
+                    spec.fractal,
+                    spec.environment,
+                    status.phase,
+                    status.ready_count(),
+                    age(metadata.created_at, now),
+                    status.message
+                ]
+            },
+        ),
+        Kind::Fractal => rows(
+            &["GROUP", "NAME", "VERSION", "COMPONENTS", "OPERATIONS", "DESCRIPTION"],
+            items,
+            |Fractal { metadata, spec, .. }| {
+                let operations = joined(spec.interface.operations.keys());
+                row![
+                    metadata.group,
+                    metadata.name,
+                    metadata.version,
+                    spec.blueprint.components.len(),
+                    operations,
+                    spec.description.trim()
+                ]
+            },
+        ),
+        Kind::Environment => rows(
+            &["NAME", "PROVIDER", "GROUPS", "STATE", "LAST SEEN", "OFFERS", "MESSAGE"],
+            items,
+            |view: EnvironmentView| {
+                let (spec, status) = (view.document.spec, view.status);
+                row![
+                    view.document.metadata.name,
+                    spec.provider,
+                    joined(spec.groups),
+                    status.connection,
+                    age(status.last_seen, now),
+                    status.offers.len(),
+                    status.message
+                ]
+            },
+        ),
+        Kind::ResourceGroup => {
+            rows(&["NAME", "SHARES WITH", "AGE", "DESCRIPTION"], items, |ResourceGroup { metadata, spec, .. }| {
+                row![
+                    metadata.name,
+                    joined(spec.share.iter().flat_map(|share| &share.with)),
+                    age(metadata.created_at, now),
+                    spec.description.trim()
+                ]
+            })
+        }
+        Kind::Offer => {
+            rows(&["NAME", "SERVICE", "COMPONENT", "PROVIDER", "ENVIRONMENTS"], items, |offer: OfferView| {
+                row![offer.metadata.name, offer.service, offer.component, offer.provider, joined(offer.environments)]
+            })
+        }
+        Kind::Agent => rows(
+            &["NAME", "ENVIRONMENT", "STATE", "VERSION", "LAST SEEN", "CERTIFICATE EXPIRES"],
+            items,
+            |agent: AgentView| {
+                let expires = format!("{:.0}", agent.certificate_expires_at);
+                row![
+                    agent.metadata.name,
+                    agent.environment,
+                    agent.state,
+                    or_dash(agent.version),
+                    age(agent.last_seen, now),
+                    expires
+                ]
+            },
+        ),
+        Kind::Drift => rows(
+            &["SYSTEM", "COMPONENT", "RESOURCE", "FIELD", "WANTED", "FOUND", "BY", "STATE", "AGE"],
+            items,
+            |drift: DriftView| {
+                let (owner, change, component) =
+                    (drift.owner(), drift.change, or_dash(drift.component.map(|name| name.to_string())));
+                let (wanted, found) = (plain(&change.wanted), plain(&change.found));
+                row![
+                    owner,
+                    component,
+                    or_dash(Some(change.resource)),
+                    change.field,
+                    wanted,
+                    found,
+                    or_dash(change.by),
+                    drift.state,
+                    age(drift.detected_at, now)
+                ]
+            },
+        ),
+        Kind::Audit => rows(&["TIME", "ACTOR", "ACTION", "KIND", "NAME", "DETAIL"], items, |entry: AuditEntry| {
+            row![format!("{:.0}", entry.at), entry.actor, entry.action, entry.kind.title(), entry.name, entry.detail]
+        }),
+        Kind::Policy => Ok(String::new()),
+    }
+}

@@ -1,0 +1,126 @@
+//! The commands. This is the only module that assembles the others.
+//!
+//! Data goes to stdout, progress and errors to stderr, and nothing prompts.
+
+mod agent;
+mod args;
+mod change;
+mod config;
+mod describe;
+mod failure;
+mod files;
+mod get;
+mod output;
+mod server;
+mod wait;
+
+use std::{process::ExitCode, sync::Arc};
+
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    args::{Cli, ClientCommand, Command, Files, TokenCommand},
+    failure::Failure,
+    output::{note, print},
+};
+use crate::{
+    client::Client,
+    control::{Control, Principal},
+    model::clock::{Random, system_clock},
+    store::Embedded,
+};
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // For libraries that take no explicit one. It fails only if one is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let runtime = tokio::runtime::Runtime::new().map_err(Failure::from);
+    match runtime.and_then(|runtime| runtime.block_on(dispatch(command))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.show();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Server(options) => {
+            start_logging();
+            server::run(options, on_signal()?).await
+        }
+        Command::Agent { config } => {
+            start_logging();
+            agent::run(&config, on_signal()?).await
+        }
+        Command::Validate(files) => validate(&files).await,
+        Command::Client(command) => request(&config::connect()?, command).await,
+    }
+}
+
+async fn request(client: &Client, command: ClientCommand) -> Result<(), Failure> {
+    match command {
+        ClientCommand::Tui => Ok(crate::tui::run(client.clone(), on_signal()?).await?),
+        ClientCommand::Apply { files, change } => change::apply(client, &files, &change).await,
+        ClientCommand::Get { kind, name, group, output } => {
+            get::run(client, kind, name.as_deref(), group.name, output).await
+        }
+        ClientCommand::Describe(target) => describe::run(client, target).await,
+        ClientCommand::Delete { target, change } => change::delete(client, target, &change).await,
+        ClientCommand::Run { system, operation, arguments, group, change } => {
+            change::run(client, &system, group.name, operation, arguments, &change).await
+        }
+        ClientCommand::Token(TokenCommand::Create { environment, ttl }) => {
+            let issued = client.create_token(&environment, ttl.try_into().unwrap_or_default()).await?;
+            print(issued.token.expose())
+        }
+        ClientCommand::Resume { environment } => {
+            client.call_environment::<()>(&environment, "resume", &()).await?;
+            print(format!("Environment {environment} resumed"))
+        }
+        ClientCommand::AcceptSeed { environment } => {
+            client.call_environment::<()>(&environment, "accept-seed", &()).await?;
+            print(format!("Environment {environment} has a new seed; its agent is changing the generated passwords"))
+        }
+    }
+}
+
+/// The server's own checks, on an empty store in memory.
+async fn validate(files: &Files) -> Result<(), Failure> {
+    let files = files::read(&files.paths)?;
+    let store = Embedded::in_memory().map_err(|error| error.to_string())?;
+    let control = Control::open(Arc::new(store), system_clock(), Random::from_os(), std::time::Duration::ZERO).await?;
+    let validated =
+        control.validate(&Principal::Server, &files).await.map_err(|refusal| Failure::in_files(refusal, files))?;
+    for missing in &validated.assumed {
+        note(&format!("note: {missing} is not in these files, so what depends on it was not checked"));
+    }
+    print(match validated.documents {
+        1 => "1 document is valid".to_owned(),
+        count => format!("{count} documents are valid"),
+    })
+}
+
+/// FRACTAL_LOG sets our own level. Libraries stay at warnings, since their debug output can hold credentials.
+fn start_logging() {
+    use std::io::IsTerminal;
+    let level = std::env::var("FRACTAL_LOG").unwrap_or_else(|_| "info".to_owned());
+    let logger = tracing_subscriber::fmt().with_env_filter(format!("warn,fractald={level}")).with_target(false);
+    logger.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
+}
+
+fn on_signal() -> std::io::Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}

@@ -1,0 +1,55 @@
+//! A system's list of operations: which entries still matter, and what they hide.
+
+use std::collections::BTreeSet;
+
+use super::expand::inputs_used;
+use crate::model::{
+    documents::{Invocation, SystemSpec},
+    fractal::{FractalSpec, Step},
+    names::ComponentName,
+    problem::{Path, Problem},
+};
+
+/// The parameters that an operation writes, or `None` if the Interface does not have it.
+fn writes<'f>(fractal: &'f FractalSpec, invocation: &Invocation) -> Option<Vec<(&'f ComponentName, &'f String)>> {
+    let steps = fractal.interface.operations.get(&invocation.name)?.steps.iter();
+    Some(steps.flat_map(|Step::Modify(step)| step.parameters.keys().map(|name| (&step.component, name))).collect())
+}
+
+/// Drops each entry whose every field a later entry overwrites.
+pub fn prune(fractal: &FractalSpec, mut list: Vec<Invocation>) -> Vec<Invocation> {
+    let mut written = BTreeSet::new();
+    list.reverse();
+    list.retain(|invocation| {
+        writes(fractal, invocation).is_none_or(|fields| {
+            let before = written.len();
+            written.extend(fields);
+            written.len() > before
+        })
+    });
+    list.reverse();
+    list
+}
+
+/// Inputs that `new` changes in vain, because one of `old`'s operations overrides what they set.
+pub fn overridden_inputs(fractal: &FractalSpec, old: &SystemSpec, new: &SystemSpec) -> Vec<Problem> {
+    let effective = |spec: &SystemSpec, input: &str| {
+        spec.inputs.get(input).or_else(|| fractal.interface.inputs.get(input)?.get("default")).cloned()
+    };
+    let mut problems = Vec::new();
+    for invocation in old.operations.iter().flatten() {
+        for (component, parameter) in writes(fractal, invocation).unwrap_or_default() {
+            let template =
+                fractal.blueprint.components.get(component).and_then(|found| found.parameters.get(parameter));
+            let used = template.map(inputs_used).unwrap_or_default();
+            problems.extend(used.iter().filter(|input| effective(old, input) != effective(new, input)).map(|input| {
+                Path::of("spec.inputs").key(input).problem(format!(
+                    "the input `{input}` changed, but the operation `{0}` overrides `{parameter}` of `{component}`; \
+                     add `operations: []` to `spec` to reset the operations, or run `{0}` again",
+                    invocation.name
+                ))
+            }));
+        }
+    }
+    problems
+}

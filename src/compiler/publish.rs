@@ -1,0 +1,229 @@
+//! Everything that can be found wrong with a Fractal before anyone instantiates it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::{graph, values};
+use crate::{
+    catalog::{self, Offer},
+    expr::{self, Budget, Expression},
+    model::{
+        Object,
+        fractal::{Access, Component, FractalSpec, LinkKind, LinkSpec, Step},
+        limits,
+        names::ComponentName,
+        problem::{Path, Problem, choices},
+    },
+};
+
+pub fn check_fractal(fractal: &FractalSpec) -> Vec<Problem> {
+    let (components, at) = (&fractal.blueprint.components, Path::of("spec.blueprint.components"));
+    if !(1..=limits::COMPONENTS).contains(&components.len()) {
+        let (limit, count) = (limits::COMPONENTS, components.len());
+        return vec![
+            at.problem(format!("a Blueprint has 1 to {limit} components (the limit), and this one has {count}")),
+        ];
+    }
+    let mut checker = Checker { fractal, offers: BTreeMap::new(), budget: Budget::default(), problems: Vec::new() };
+    for (name, component) in components {
+        match catalog::candidates(&component.r#type) {
+            Ok(offers) => drop(checker.offers.insert(name, offers)),
+            Err(cause) => checker.problems.push(at.key(name).key("type").problem(cause)),
+        }
+    }
+    let inputs = names(fractal.interface.inputs.keys());
+    let shape = json!({"inputs": inputs});
+    for (name, component) in components {
+        checker.parameters(name, &component.parameters, &shape, &at.key(name).key("parameters"), true);
+        checker.links(name, component, &at.key(name));
+    }
+    if let Err(cycle) = graph::order(&fractal.blueprint) {
+        checker.problems.push(at.key(cycle[0]).problem(graph::describe_cycle(&cycle)));
+    }
+    checker.interface(&inputs);
+    checker.rules_and_outputs(&inputs);
+    checker.problems
+}
+
+/// What a Link's variables start with, unless it says otherwise.
+pub(super) fn prefix(link: &LinkSpec) -> String {
+    let named_after_target = || link.to.as_str().to_uppercase().replace('-', "_");
+    link.prefix
+        .clone()
+        .unwrap_or_else(|| if link.kind == LinkKind::Storage { "DB".to_owned() } else { named_after_target() })
+}
+
+fn names(names: impl IntoIterator<Item = impl ToString>) -> Value {
+    names.into_iter().map(|name| (name.to_string(), Value::Null)).collect()
+}
+
+fn parameter_names(offer: &Offer) -> impl Iterator<Item = &'static String> {
+    offer.schema()["properties"].as_object().into_iter().flat_map(Object::keys)
+}
+
+struct Checker<'a> {
+    fractal: &'a FractalSpec,
+    /// Of each component whose type is known.
+    offers: BTreeMap<&'a ComponentName, Vec<&'static Offer>>,
+    budget: Budget,
+    problems: Vec<Problem>,
+}
+
+impl Checker<'_> {
+    /// Whether `value` has any expression.
+    fn template(&mut self, value: &Value, shape: &Value, at: &Path) -> bool {
+        let found = expr::expressions(value, at, &mut self.budget);
+        for (at, expression) in &found {
+            if self.problems.len() < limits::PROBLEMS {
+                let checked = expression.as_ref().map_err(Clone::clone).and_then(|parsed| parsed.check(shape));
+                self.problems.extend(checked.err().map(|cause| at.problem(cause)));
+            }
+        }
+        !found.is_empty() || self.budget.is_spent()
+    }
+
+    fn exists(&mut self, name: &ComponentName, at: &Path) -> bool {
+        let components = &self.fractal.blueprint.components;
+        if !components.contains_key(name) && self.problems.len() < limits::PROBLEMS {
+            self.problems.push(
+                at.problem(format!("there is no component `{name}`; {}", choices(name.as_str(), components.keys()))),
+            );
+        }
+        components.contains_key(name)
+    }
+
+    /// Values with expressions are checked when a system is compiled. `whole` means that no other parameter is given.
+    fn parameters(&mut self, component: &ComponentName, given: &Object, shape: &Value, at: &Path, whole: bool) {
+        let mut literal = given.clone();
+        literal.retain(|name, value| !self.template(value, shape, &at.key(name)));
+        let against = |offer: &&Offer| {
+            let known: Vec<&String> = parameter_names(offer).collect();
+            let unknown = given.keys().filter(|name| !known.contains(name)).take(limits::PROBLEMS);
+            let mut problems: Vec<Problem> = unknown
+                .map(|name| at.key(name).problem(format!("unknown parameter `{name}`; {}", choices(name, &known))))
+                .collect();
+            if whole && problems.is_empty() {
+                let required = offer.schema()["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                let missing = required.filter(|name| !given.contains_key(*name));
+                problems.extend(
+                    missing.map(|name| {
+                        at.problem(format!("component `{component}` needs the parameter `{name}`; add it"))
+                    }),
+                );
+            }
+            let literal = literal
+                .iter()
+                .filter(|(name, _)| known.contains(name))
+                .map(|(name, value)| (name.clone(), value.clone()));
+            let invalid = offer.check(literal.collect()).err().into_iter().flatten();
+            problems.extend(invalid.filter(|problem| !problem.path.0.is_empty()).map(|problem| problem.under(at)));
+            problems
+        };
+        self.problems.extend(
+            self.offers.get(component).into_iter().flatten().map(against).min_by_key(Vec::len).unwrap_or_default(),
+        );
+    }
+
+    fn links(&mut self, name: &ComponentName, component: &Component, at: &Path) {
+        for (index, target) in component.depends_on.iter().enumerate() {
+            self.exists(target, &at.key("dependsOn").key(index));
+        }
+        let mut seen = BTreeSet::new();
+        for (index, link) in component.links.iter().enumerate() {
+            let at = at.key("links").key(index);
+            if self.exists(&link.to, &at.key("to"))
+                && let Err(cause) = self.link(name, link, &mut seen)
+            {
+                self.problems.push(at.problem(cause));
+            }
+        }
+    }
+
+    fn link(&self, name: &ComponentName, link: &LinkSpec, seen: &mut BTreeSet<String>) -> Result<(), String> {
+        let (Some(offers), Some(targets)) = (self.offers.get(name), self.offers.get(&link.to)) else { return Ok(()) };
+        let (kind, to, rules) = (link.kind, &link.to, offers.iter().flat_map(|offer| offer.links));
+        let Some(rule) = rules.clone().find(|rule| rule.kind == kind && rule.to == targets[0].component) else {
+            let possible: Vec<String> = rules.map(|rule| format!("`{}` to a {}", rule.kind, rule.to)).collect();
+            let possible = if possible.is_empty() { "none".to_owned() } else { possible.join(", ") };
+            return Err(format!(
+                "`{name}` cannot have a `{kind}` Link to `{to}`, a {}; it can have {possible}",
+                targets[0].component
+            ));
+        };
+        match link.access {
+            Some(_) if kind != LinkKind::Storage => {
+                return Err("only a `storage` Link has `access`; remove it".to_owned());
+            }
+            Some(access) if access != Access::ReadWrite => {
+                return Err(format!("`{to}` cannot limit a Link to `{access}`; use `readWrite`"));
+            }
+            _ => {}
+        }
+        if !seen.insert(if kind == LinkKind::Compute { "host".to_owned() } else { format!("link {kind} {to}") }) {
+            return Err(format!("`{name}` has such a `{kind}` Link already; keep one"));
+        }
+        if rule.injects.is_empty() {
+            return link
+                .prefix
+                .as_ref()
+                .map_or(Ok(()), |_| Err("this Link sets no variables; remove `prefix`".to_owned()));
+        }
+        let prefix = prefix(link);
+        if !prefix.starts_with(|c: char| c.is_ascii_alphabetic())
+            || !prefix.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        {
+            return Err(format!("`{prefix}` cannot start a variable's name; set `prefix` to letters, digits and `_`"));
+        }
+        if !seen.insert(format!("prefix {prefix}")) {
+            return Err(format!(
+                "another Link of `{name}` sets the `{prefix}_` variables; give this one its own `prefix`"
+            ));
+        }
+        Ok(())
+    }
+
+    fn interface(&mut self, inputs: &Value) {
+        let interface = &self.fractal.interface;
+        self.problems.extend(values::check_schemas(&interface.inputs, &Path::of("spec.interface.inputs")));
+        for (name, operation) in &interface.operations {
+            let at = Path::of("spec.interface.operations").key(name);
+            self.problems.extend(values::check_schemas(&operation.arguments, &at.key("arguments")));
+            let shape = json!({"inputs": inputs, "args": names(operation.arguments.keys())});
+            for (index, Step::Modify(step)) in operation.steps.iter().enumerate() {
+                let at = at.key("steps").key(index).key("modify");
+                self.exists(&step.component, &at.key("component"));
+                self.parameters(&step.component, &step.parameters, &shape, &at.key("parameters"), false);
+            }
+        }
+    }
+
+    fn rules_and_outputs(&mut self, inputs: &Value) {
+        let blueprint = &self.fractal.blueprint;
+        let shape = |part: &str, known: &dyn Fn(&'static Offer) -> Vec<String>| {
+            let of = |name| match self.offers.get(name) {
+                Some(offers) => json!({part: names(offers.iter().flat_map(|offer| known(offer)))}),
+                None => Value::Null,
+            };
+            json!({"inputs": inputs, "components": Value::from_iter(blueprint.components.keys().map(|name| (name.as_str(), of(name))))})
+        };
+        let for_rules = shape("parameters", &|offer| parameter_names(offer).cloned().collect());
+        let for_outputs = shape("outputs", &|offer| offer.outputs.iter().map(|(name, _)| (*name).to_owned()).collect());
+        for (index, rule) in blueprint.rules.iter().enumerate() {
+            let checked = if rule.check.trim_start().starts_with("${") {
+                Err("a rule is an expression already; remove the `${` and `}` around it".to_owned())
+            } else {
+                Expression::parse(&rule.check, &mut self.budget).and_then(|check| check.check(&for_rules))
+            };
+            self.problems.extend(
+                checked.err().map(|cause| Path::of("spec.blueprint.rules").key(index).key("check").problem(cause)),
+            );
+            if self.budget.is_spent() {
+                return;
+            }
+        }
+        for (name, value) in &blueprint.outputs {
+            self.template(value, &for_outputs, &Path::of("spec.blueprint.outputs").key(name));
+        }
+    }
+}

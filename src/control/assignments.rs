@@ -1,0 +1,92 @@
+//! The agents' long poll: what changed in one environment since a cursor.
+
+use std::collections::BTreeSet;
+
+use tokio::time::{Instant, timeout_at};
+use uuid::Uuid;
+
+use super::{
+    Control, Permission, Principal, Result,
+    records::{self, ALL},
+    recovery,
+    transaction::Transaction,
+};
+use crate::model::{
+    api::Kind,
+    names::{EnvironmentName, SystemRef},
+    protocol::{Assignment, Assignments, Cursor, LONG_POLL},
+};
+
+impl Control {
+    pub async fn assignments(
+        &self,
+        principal: &Principal,
+        environment: &EnvironmentName,
+        cursor: Option<Cursor>,
+    ) -> Result<Assignments> {
+        let deadline = Instant::now() + LONG_POLL;
+        loop {
+            let mut transaction = self.begin(principal, Permission::Serve(environment)).await?;
+            let epoch = transaction.get(&records::epoch(environment)).await?.unwrap_or_default();
+            let head = transaction.snapshot.get(&records::head(environment).0).await?.map_or(0, |entry| entry.revision);
+            let now = Cursor { epoch: epoch.number, revision: transaction.snapshot.revision(), head };
+            if let Some(ahead) = cursor.filter(|cursor| is_ahead(*cursor, now)) {
+                let cause = "its agent knows of changes that this server does not";
+                recovery::hold(&mut transaction, environment, ahead.epoch, cause).await?;
+                transaction.commit().await?;
+                continue;
+            }
+            let cursor = cursor.filter(|cursor| cursor.epoch == now.epoch);
+            let changed = match cursor {
+                Some(cursor) if cursor.head != head => transaction.snapshot.changes(cursor.revision).await?,
+                Some(_) if Instant::now() >= deadline => Some(Vec::new()),
+                Some(_) => {
+                    // An open snapshot would keep the store from reusing space.
+                    drop(transaction);
+                    let _ = timeout_at(deadline, self.store.wait_past(now.revision)).await;
+                    continue;
+                }
+                None => None,
+            };
+            let complete = changed.is_none();
+            let (placed, gone) = placements(&mut transaction, environment, changed).await?;
+            let mut systems = Vec::new();
+            for system in placed {
+                let record = transaction.require(&records::system(&system), Kind::LiveSystem, &system).await?;
+                let reports =
+                    transaction.get(&records::reported(environment, system.uid)).await?.unwrap_or_default().components;
+                systems.push(Assignment {
+                    system,
+                    intents: record.intents_in(environment).cloned().collect(),
+                    reports,
+                });
+            }
+            return Ok(Assignments { cursor: now, complete, systems, gone, held: epoch.held });
+        }
+    }
+}
+
+/// Only a store that has gone back in time, as on a reverted VM, can be behind an agent's cursor.
+fn is_ahead(agent: Cursor, store: Cursor) -> bool {
+    agent.epoch > store.epoch
+        || (agent.epoch == store.epoch && (agent.revision > store.revision || agent.head > store.head))
+}
+
+/// The systems that the changed keys name (all of them for `None`), and those that have left.
+async fn placements(
+    transaction: &mut Transaction,
+    environment: &EnvironmentName,
+    changed: Option<Vec<String>>,
+) -> Result<(Vec<SystemRef>, Vec<Uuid>)> {
+    let prefix = records::placed(environment, ALL);
+    let Some(keys) = changed else { return Ok((transaction.scan(&prefix).await?, Vec::new())) };
+    let uids: BTreeSet<Uuid> = keys.iter().filter_map(|key| prefix.strip(key)?.parse().ok()).collect();
+    let (mut placed, mut gone) = (Vec::new(), Vec::new());
+    for uid in uids {
+        match transaction.get(&records::placed(environment, uid)).await? {
+            Some(system) => placed.push(system),
+            None => gone.push(uid),
+        }
+    }
+    Ok((placed, gone))
+}

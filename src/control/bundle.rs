@@ -1,0 +1,122 @@
+//! The documents of one request, and what is wrong with them. Pure.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    catalog, compiler,
+    model::{
+        documents::{Document, DocumentKind, Environment, Fractal, LiveSystem, Manifest, ResourceGroup},
+        limits,
+        problem::{Diagnostic, Location, Path, Problem, choices},
+        source::{Origin, SourceFile},
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Bundle {
+    pub groups: Vec<(ResourceGroup, Origin)>,
+    pub environments: Vec<(Environment, Origin)>,
+    pub fractals: Vec<(Fractal, Origin)>,
+    pub systems: Vec<(LiveSystem, Origin)>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// The documents that have errors, by kind and full name. What refers to one is not blamed as well.
+    broken: Vec<(DocumentKind, String)>,
+    /// A file could not be parsed, so anything may be in it.
+    incomplete: bool,
+    seen: BTreeMap<(DocumentKind, String), Location>,
+}
+
+impl Bundle {
+    pub fn read(files: &[SourceFile]) -> Self {
+        let mut bundle = Self::default();
+        let (mut nodes, mut bytes) = (0, 0);
+        for file in files {
+            let documents = file.documents().unwrap_or_else(|diagnostics| {
+                bundle.incomplete = true;
+                bundle.diagnostics.extend(diagnostics);
+                Vec::new()
+            });
+            for (value, origin) in documents {
+                (nodes, bytes) = (nodes + origin.nodes(), bytes + value.to_string().len());
+                let too_much = nodes > limits::NODES || bytes > 2 * limits::REQUEST_BYTES;
+                if too_much {
+                    let message = format!(
+                        "with aliases expanded, the request is past the limit of {} values or its size; split it",
+                        limits::NODES
+                    );
+                    bundle.diagnostics.push(origin.diagnose(Path::default().problem(message)));
+                }
+                if too_much || bundle.diagnostics.len() >= limits::PROBLEMS {
+                    return Self { diagnostics: bundle.diagnostics, ..Self::default() };
+                }
+                bundle.add(value, origin);
+            }
+        }
+        if nodes == 0 && bundle.diagnostics.is_empty() {
+            let names: Vec<&str> = files.iter().map(|file| file.name.as_str()).collect();
+            bundle.diagnostics.push(format!("there is no document in {}", names.join(", ")).into());
+        }
+        bundle
+    }
+
+    /// Whether a missing document may be one that has errors of its own.
+    pub fn excuses(&self, kind: DocumentKind, full_name: &str) -> bool {
+        self.incomplete || self.broken.iter().any(|broken| (broken.0, broken.1.as_str()) == (kind, full_name))
+    }
+
+    fn add(&mut self, value: serde_json::Value, origin: Origin) {
+        let identity = Document::identify(&value);
+        let problems = match Document::decode(value) {
+            Ok(Document::ResourceGroup(group)) => self.keep(group, &origin, Vec::new(), |bundle| &mut bundle.groups),
+            Ok(Document::LiveSystem(system)) => self.keep(system, &origin, Vec::new(), |bundle| &mut bundle.systems),
+            Ok(Document::Environment(environment)) => {
+                let problems = check_environment(&environment);
+                self.keep(environment, &origin, problems, |bundle| &mut bundle.environments)
+            }
+            Ok(Document::Fractal(fractal)) => {
+                let problems = compiler::check_fractal(&fractal.spec);
+                self.keep(fractal, &origin, problems, |bundle| &mut bundle.fractals)
+            }
+            Err(problems) => problems,
+        };
+        if !problems.is_empty() {
+            self.incomplete |= identity.is_none();
+            self.broken.extend(identity);
+            self.diagnostics.extend(problems.into_iter().map(|problem| origin.diagnose(problem)));
+        }
+    }
+
+    fn keep<D: Manifest>(
+        &mut self,
+        document: D,
+        origin: &Origin,
+        mut problems: Vec<Problem>,
+        list: fn(&mut Self) -> &mut Vec<(D, Origin)>,
+    ) -> Vec<Problem> {
+        let (at, name) = (Path::of("metadata.name"), document.full_name());
+        if let Some(first) = self.seen.insert((D::KIND, name.clone()), origin.locate(&at)) {
+            problems.push(at.problem(format!("{} `{name}` is also defined at {first}; keep one", D::KIND)));
+        }
+        if problems.is_empty() {
+            list(self).push((document, origin.clone()));
+        }
+        problems
+    }
+}
+
+fn check_environment(environment: &Environment) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (name, network) in &environment.spec.networks {
+        let at = Path::of("spec.networks").key(name);
+        match (network.vlan, &network.port_group) {
+            (Some(0..=4094), None) | (None, Some(_)) => {}
+            (Some(_), None) => problems.push(at.key("vlan").problem("a VLAN is between 1 and 4094, or 0 for none")),
+            _ => problems.push(at.problem(format!("network `{name}` needs either `vlan` or `portGroup`"))),
+        }
+    }
+    for (index, name) in environment.spec.prefer.iter().enumerate().filter(|(_, name)| catalog::offer(name).is_none()) {
+        let fix = choices(name, catalog::OFFERS.map(|offer| offer.name));
+        problems.push(Path::of("spec.prefer").key(index).problem(format!("unknown Offer `{name}`; {fix}")));
+    }
+    problems
+}

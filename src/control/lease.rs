@@ -1,0 +1,91 @@
+//! Heartbeats: one writer for each environment, and what that writer can do.
+
+use uuid::Uuid;
+
+use super::{
+    Control, Permission, Principal, Result,
+    records::{self, ALL, Lease, Pulse, Standby, is_recent},
+    transact,
+    transaction::Transaction,
+};
+use crate::model::{
+    api::{Kind, Reason},
+    names::EnvironmentName,
+    protocol::{Heartbeat, Standing},
+};
+
+impl Control {
+    pub async fn heartbeat(
+        &self,
+        principal: &Principal,
+        environment: &EnvironmentName,
+        beat: &Heartbeat,
+    ) -> Result<Standing> {
+        transact!(self.begin(principal, Permission::Serve(environment)), |transaction| {
+            let lease = renew(&mut transaction, environment, &principal.to_string(), beat).await?;
+            Standing {
+                term: lease.as_ref().map(|lease| lease.term),
+                seed_accepted: lease.is_some_and(|lease| lease.seed_fingerprint == beat.capabilities.seed_fingerprint),
+                renew_certificate: matches!(principal, Principal::Certificate(peer) if self.renewal_is_due(peer, &transaction)),
+            }
+        })
+    }
+}
+
+/// The lease, if this process has it now.
+async fn renew(
+    transaction: &mut Transaction,
+    environment: &EnvironmentName,
+    agent: &str,
+    beat: &Heartbeat,
+) -> Result<Option<Lease>> {
+    let now = transaction.now;
+    let old = transaction.get(&records::lease(environment)).await?;
+    let mut pulse = transaction.get(&records::pulse(environment)).await?.unwrap_or_default();
+    pulse.standbys.retain(|seat, standby| is_recent(standby.at, now) && *seat != beat.seat);
+    let holds = old.as_ref().is_some_and(|old| old.process == beat.process && old.agent == agent);
+    let free = old.as_ref().is_none_or(|old| old.released || old.seat == beat.seat || !is_recent(pulse.at, now));
+    if !holds && (!free || beat.leaving) {
+        if !beat.leaving {
+            pulse.standbys.insert(beat.seat.clone(), Standby { agent: agent.to_owned(), at: now });
+        }
+        transaction.put(&records::pulse(environment), &pulse);
+        return Ok(None);
+    }
+    // A seed matters only while something that may have a password exists.
+    let offered = &beat.capabilities.seed_fingerprint;
+    let seed_fingerprint = match old.as_ref().map(|old| &old.seed_fingerprint).filter(|known| *known != offered) {
+        Some(known) if !transaction.scan(&records::placed(environment, ALL)).await?.is_empty() => known.clone(),
+        _ => offered.clone(),
+    };
+    let lease = Lease {
+        term: old.as_ref().map_or(0, |old| old.term) + u64::from(!holds),
+        agent: agent.to_owned(),
+        process: beat.process,
+        seat: beat.seat.clone(),
+        released: beat.leaving,
+        capabilities: beat.capabilities.clone(),
+        seed_fingerprint,
+    };
+    if old.as_ref() != Some(&lease) {
+        let action = if beat.leaving {
+            "left"
+        } else if holds {
+            "capabilities"
+        } else {
+            "leased"
+        };
+        transaction.put(&records::lease(environment), &lease);
+        transaction.audit(action, Kind::Environment, environment, "");
+    }
+    transaction.put(&records::pulse(environment), &Pulse { at: now, ..pulse });
+    Ok(Some(lease))
+}
+
+/// A lease that has run out still counts, until another process takes it.
+pub(super) async fn require(transaction: &mut Transaction, environment: &EnvironmentName, process: Uuid) -> Result<()> {
+    match transaction.get(&records::lease(environment)).await? {
+        Some(lease) if lease.process == process => Ok(()),
+        _ => Err(Reason::Conflict.because(format!("another agent has the lease of Environment `{environment}`"))),
+    }
+}

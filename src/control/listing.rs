@@ -1,0 +1,239 @@
+//! Reading: `get`, and waiting for something to change.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+
+use super::{
+    Control, Permission, Principal, Result,
+    records::{self, ALL, System, is_recent, within},
+    status,
+    transaction::{Transaction, not_found},
+};
+use crate::{
+    catalog,
+    diff::change,
+    model::{
+        api::{Filter, Kind},
+        json,
+        names::{ComponentId, EnvironmentName},
+        protocol::HEARTBEAT,
+        report::{Change, Drift, Impact, Report, StrayKind},
+        status::{
+            AgentState, AgentView, DriftState, DriftView, EnvironmentStatus, Named, OfferView, SystemView, WithStatus,
+        },
+    },
+};
+
+const AUDITED_COMMITS: usize = 1_000;
+
+type Sites = BTreeMap<EnvironmentName, EnvironmentStatus>;
+
+impl Control {
+    pub async fn list(&self, principal: &Principal, kind: Kind, filter: &Filter) -> Result<Vec<Value>> {
+        let transaction = &mut self.begin(principal, Permission::Read).await?;
+        let mut items = match kind {
+            Kind::LiveSystem => {
+                let (mut sites, mut views) = (Sites::new(), Vec::new());
+                for system in systems(transaction, filter).await? {
+                    views.push(json(system_view(transaction, system, &mut sites).await?));
+                }
+                views
+            }
+            Kind::Fractal => {
+                let mut fractals = transaction.scan(&records::fractal(within(filter.group.as_ref()))).await?;
+                fractals.sort_by_key(|fractal| fractal.reference());
+                fractals.iter().map(json).collect()
+            }
+            Kind::ResourceGroup => transaction.scan(&records::group(ALL)).await?.iter().map(json).collect(),
+            Kind::Environment => {
+                let mut views = Vec::new();
+                for document in transaction.scan(&records::environment(ALL)).await? {
+                    views
+                        .push(json(WithStatus { status: site(transaction, &document.metadata.name).await?, document }));
+                }
+                views
+            }
+            Kind::Offer => offers(&all_sites(transaction).await?).map(json).collect(),
+            Kind::Agent => agents(transaction).await?.iter().map(json).collect(),
+            Kind::Policy => Vec::new(),
+            Kind::Drift => return Ok(drift(transaction, filter).await?.iter().map(json).collect()),
+            Kind::Audit => return Ok(transaction.snapshot.audit(AUDITED_COMMITS).await?.iter().map(json).collect()),
+        };
+        if let Some(name) = &filter.name {
+            items.retain(|item| item["metadata"]["name"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(name)));
+        }
+        Ok(items)
+    }
+
+    /// By full name: `name`, `group/name` or `group/name@version`.
+    pub async fn get(&self, principal: &Principal, kind: Kind, name: &str) -> Result<Value> {
+        let transaction = &mut self.begin(principal, Permission::Read).await?;
+        match kind {
+            Kind::LiveSystem => {
+                let system = transaction.require(&records::system(name), kind, name).await?;
+                Ok(json(system_view(transaction, system, &mut Sites::new()).await?))
+            }
+            Kind::Fractal => Ok(json(transaction.require(&records::fractal(name), kind, name).await?)),
+            Kind::Drift | Kind::Audit => Err(not_found(kind, name)),
+            _ => self
+                .list(principal, kind, &Filter { group: None, name: Some(name.to_owned()) })
+                .await?
+                .pop()
+                .ok_or_else(|| not_found(kind, name)),
+        }
+    }
+
+    /// The store's revision, once more than a heartbeat has been committed after `since`. It also
+    /// returns after a heartbeat's time, because silence changes phases without any commit.
+    pub async fn changes(&self, principal: &Principal, since: Option<u64>) -> Result<u64> {
+        let (deadline, pulses) = (Instant::now() + HEARTBEAT, records::pulse(ALL));
+        loop {
+            let snapshot = self.begin(principal, Permission::Read).await?.snapshot;
+            let revision = snapshot.revision();
+            let Some(since) = since else { return Ok(revision) };
+            let quiet =
+                snapshot.changes(since).await?.is_some_and(|keys| keys.iter().all(|key| pulses.strip(key).is_some()));
+            drop(snapshot);
+            if !quiet || timeout_at(deadline, self.store.wait_past(revision)).await.is_err() {
+                return Ok(revision);
+            }
+        }
+    }
+}
+
+async fn systems(transaction: &mut Transaction, filter: &Filter) -> Result<Vec<System>> {
+    let mut systems = transaction.scan(&records::system(within(filter.group.as_ref()))).await?;
+    systems.retain(|system| filter.name.as_ref().is_none_or(|name| name == system.document.metadata.name.as_str()));
+    Ok(systems)
+}
+
+async fn site(transaction: &mut Transaction, name: &EnvironmentName) -> Result<EnvironmentStatus> {
+    let lease = transaction.get(&records::lease(name)).await?;
+    let pulse = transaction.get(&records::pulse(name)).await?.unwrap_or_default();
+    let epoch = transaction.get(&records::epoch(name)).await?.unwrap_or_default();
+    Ok(status::of_environment(name, lease, &pulse, epoch, transaction.now))
+}
+
+async fn all_sites(transaction: &mut Transaction) -> Result<Sites> {
+    let mut sites = Sites::new();
+    for environment in transaction.scan(&records::environment(ALL)).await? {
+        let status = site(transaction, &environment.metadata.name).await?;
+        sites.insert(environment.metadata.name, status);
+    }
+    Ok(sites)
+}
+
+async fn reports(transaction: &mut Transaction, system: &System) -> Result<BTreeMap<ComponentId, Report>> {
+    let mut reports = BTreeMap::new();
+    for environment in system.environments() {
+        reports
+            .extend(transaction.get(&records::reported(environment, system.uid)).await?.unwrap_or_default().components);
+    }
+    Ok(reports)
+}
+
+/// `sites` keeps the environments' states between calls.
+async fn system_view(transaction: &mut Transaction, system: System, sites: &mut Sites) -> Result<SystemView> {
+    for environment in system.environments() {
+        if !sites.contains_key(environment) {
+            sites.insert(environment.clone(), site(transaction, environment).await?);
+        }
+    }
+    let reference = &system.document.spec.fractal;
+    let fractal = transaction.require(&records::fractal(reference), Kind::Fractal, reference).await?;
+    let status = status::of_system(&system, &fractal, &reports(transaction, &system).await?, sites);
+    Ok(WithStatus { document: system.document, status })
+}
+
+fn offers(sites: &Sites) -> impl Iterator<Item = OfferView> {
+    catalog::OFFERS.into_iter().map(|offer| OfferView {
+        metadata: Named { name: offer.name.to_owned() },
+        component: offer.component.to_owned(),
+        service: offer.service.to_owned(),
+        provider: offer.provider,
+        description: offer.description.to_owned(),
+        parameters: offer.schema().clone(),
+        outputs: offer.outputs.iter().map(|(name, meaning)| ((*name).to_owned(), (*meaning).to_owned())).collect(),
+        environments: sites
+            .iter()
+            .filter(|(_, site)| site.offers.iter().any(|name| name == offer.name))
+            .map(|(name, _)| name.clone())
+            .collect(),
+    })
+}
+
+async fn agents(transaction: &mut Transaction) -> Result<Vec<AgentView>> {
+    let mut views = Vec::new();
+    for holder in transaction.scan(&records::holder(ALL)).await? {
+        let Some(environment) = holder.environment else { continue };
+        let lease = transaction.get(&records::lease(&environment)).await?.filter(|lease| lease.agent == holder.name);
+        let pulse = transaction.get(&records::pulse(&environment)).await?.unwrap_or_default();
+        let waiting =
+            pulse.standbys.values().filter(|standby| standby.agent == holder.name).map(|standby| standby.at).max();
+        let state = match &lease {
+            Some(lease) if !lease.released && is_recent(pulse.at, transaction.now) => AgentState::Active,
+            _ if waiting.is_some_and(|at| is_recent(at, transaction.now)) => AgentState::Standby,
+            _ => AgentState::Silent,
+        };
+        views.push(AgentView {
+            metadata: Named { name: holder.name },
+            environment,
+            state,
+            last_seen: lease.as_ref().map(|_| pulse.at).max(waiting),
+            version: lease.map(|lease| lease.capabilities.version),
+            enrolled_at: holder.enrolled_at,
+            certificate_expires_at: holder.expires_at,
+        });
+    }
+    Ok(views)
+}
+
+/// Strays first, then drift from the newest.
+async fn drift(transaction: &mut Transaction, filter: &Filter) -> Result<Vec<DriftView>> {
+    let (mut views, mut owners) = (Vec::new(), BTreeMap::new());
+    for system in systems(transaction, filter).await? {
+        let (mut reports, metadata) = (reports(transaction, &system).await?, &system.document.metadata);
+        for intent in &system.intents {
+            let owner = (Some(metadata.group.clone()), Some(metadata.name.clone()), Some(intent.name.clone()));
+            for Drift { change, detected_at, repaired_at } in
+                reports.remove(&intent.id).into_iter().flat_map(|report| report.drift)
+            {
+                let (environment, (group, system, component)) = (intent.environment.clone(), owner.clone());
+                let state = if repaired_at.is_some() { DriftState::Repaired } else { DriftState::Open };
+                views.push(DriftView {
+                    environment,
+                    group,
+                    system,
+                    component,
+                    state,
+                    change,
+                    detected_at: Some(detected_at),
+                    repaired_at,
+                });
+            }
+            owners.insert(intent.id.clone(), owner);
+        }
+    }
+    for (environment, site) in all_sites(transaction).await? {
+        for stray in site.strays {
+            let unfiltered = (filter.group.is_none() && filter.name.is_none()).then(Default::default);
+            let Some((group, system, component)) = owners.get(&stray.id).cloned().or(unfiltered) else { continue };
+            let state = if stray.kind == StrayKind::Copy { DriftState::Copy } else { DriftState::Orphan };
+            let change = Change { resource: stray.resource, ..change("exists", false, true, Impact::Destructive) };
+            views.push(DriftView {
+                environment: environment.clone(),
+                group,
+                system,
+                component,
+                state,
+                change,
+                detected_at: None,
+                repaired_at: None,
+            });
+        }
+    }
+    views.sort_by_key(|view| view.detected_at.map(std::cmp::Reverse));
+    Ok(views)
+}

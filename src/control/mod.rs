@@ -1,0 +1,108 @@
+//! The use cases: apply, run, delete, enroll, report. No HTTP.
+//!
+//! Each takes a [`Principal`] and passes [`access::authorize`]. Memory holds nothing that the store
+//! cannot rebuild, and no lock guards correctness: a transaction that lost a race runs again.
+
+mod access;
+mod apply;
+mod assignments;
+mod bundle;
+mod delete;
+mod enrollment;
+mod lease;
+mod listing;
+mod records;
+mod recovery;
+mod reports;
+mod status;
+mod systems;
+mod transaction;
+
+use std::{sync::Arc, time::Duration};
+
+use uuid::Uuid;
+
+pub use access::Principal;
+
+use self::{access::Permission, records::Install, transaction::Transaction};
+use crate::{
+    model::{
+        api::{Reason, Refusal},
+        clock::{Clock, Random},
+    },
+    pki::authority::Authority,
+    store::{Store, StoreError},
+};
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+pub struct Control {
+    store: Arc<dyn Store>,
+    clock: Clock,
+    random: Random,
+    install: Uuid,
+    authority: Authority,
+    agent_certificate_lifetime: Duration,
+}
+
+/// Runs `$body` on a fresh transaction until it commits without a conflict.
+macro_rules! transact {
+    ($begin:expr, |$transaction:ident| $body:expr) => {{
+        let mut attempts = 0;
+        loop {
+            let mut $transaction = $begin.await?;
+            let result = $body;
+            if $transaction.commit().await? {
+                break Ok(result);
+            }
+            attempts += 1;
+            if attempts == 100 {
+                let busy = "other changes kept overtaking this one; try again";
+                break Err($crate::model::api::Reason::Conflict.because(busy));
+            }
+        }
+    }};
+}
+use transact;
+
+impl Control {
+    /// On an empty store this creates the install and its CA.
+    pub async fn open(
+        store: Arc<dyn Store>,
+        clock: Clock,
+        random: Random,
+        agent_certificate_lifetime: Duration,
+    ) -> Result<Self> {
+        let install: Result<Install> =
+            transact!(Transaction::begin(&store, &Principal::Server, clock()), |transaction| {
+                match transaction.get(&records::install()).await? {
+                    Some(install) => install,
+                    None => {
+                        let install = Install { id: random.uuid(), ca: Authority::generate(clock())? };
+                        transaction.put(&records::install(), &install);
+                        transaction.audit("install", crate::model::api::Kind::Audit, install.id, "created the CA");
+                        install
+                    }
+                }
+            });
+        let Install { id, ca } = install?;
+        Ok(Self { store, clock, random, install: id, authority: Authority::load(ca)?, agent_certificate_lifetime })
+    }
+
+    pub fn authority(&self) -> &Authority {
+        &self.authority
+    }
+
+    /// The only way to the store, so that no use case can skip authorisation.
+    async fn begin(&self, principal: &Principal, permission: Permission<'_>) -> Result<Transaction> {
+        let mut transaction = Transaction::begin(&self.store, principal, (self.clock)()).await?;
+        access::authorize(&mut transaction, principal, permission).await?;
+        Ok(transaction)
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Reason::Unavailable.because(error.to_string())
+    }
+}

@@ -1,0 +1,167 @@
+//! What the store holds, and under which keys. Each value is JSON.
+//!
+//! This is the data format: a field may be added with a default, and anything else needs a migration.
+
+use std::{collections::BTreeMap, marker::PhantomData};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{
+    model::{
+        documents::{Environment, Fractal, LiveSystem, ResourceGroup},
+        intent::Intent,
+        names::{ComponentId, EnvironmentName, GroupName, SystemRef},
+        protocol::{Capabilities, LEASE},
+        report::Report,
+    },
+    pki::authority::Credential,
+};
+
+/// A key, or a prefix of keys, whose values are `T`.
+pub struct Key<T>(pub String, PhantomData<fn() -> T>);
+
+impl<T> Key<T> {
+    /// The rest of `key`, if this prefix covers it.
+    pub fn strip<'k>(&self, key: &'k str) -> Option<&'k str> {
+        key.strip_prefix(&self.0)
+    }
+}
+
+macro_rules! keys {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident),*): $record:ty = $format:literal;)+) => {$(
+        $(#[$doc])*
+        pub fn $name($($argument: impl std::fmt::Display),*) -> Key<$record> {
+            Key(format!($format $(, $argument)*), PhantomData)
+        }
+    )+};
+}
+
+// With `ALL` as its last argument, each gives the prefix of its kind.
+pub const ALL: &str = "";
+keys! {
+    install(): Install = "install";
+    group(name): ResourceGroup = "group/{}";
+    environment(name): Environment = "environment/{}";
+    /// `group/name@version`
+    fractal(full_name): Fractal = "fractal/{}";
+    /// `group/name`
+    system(full_name): System = "system/{}";
+    /// Written whenever the system's intents in this environment change.
+    placed(environment, uid): SystemRef = "placed/{}/{}";
+    /// Written, never read, with each `placed` and `epoch`: its revision is the environment's last change.
+    head(environment): () = "head/{}";
+    epoch(environment): Epoch = "epoch/{}";
+    reported(environment, uid): Reported = "reported/{}/{}";
+    lease(environment): Lease = "lease/{}";
+    pulse(environment): Pulse = "pulse/{}";
+    token(id): JoinToken = "token/{}";
+    holder(name): Holder = "holder/{}";
+}
+
+/// `group/`, to list one group's Fractals or systems.
+pub fn within(group: Option<&GroupName>) -> String {
+    group.map(|group| format!("{group}/")).unwrap_or_default()
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Install {
+    pub id: Uuid,
+    pub ca: Credential,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct System {
+    pub uid: Uuid,
+    pub document: LiveSystem,
+    pub compilations: u64,
+    pub deleting: bool,
+    pub intents: Vec<Intent>,
+}
+
+impl System {
+    pub fn reference(&self) -> SystemRef {
+        let metadata = &self.document.metadata;
+        SystemRef { group: metadata.group.clone(), name: metadata.name.clone(), uid: self.uid }
+    }
+
+    pub fn intents_in<'a>(&'a self, environment: &'a EnvironmentName) -> impl Iterator<Item = &'a Intent> {
+        self.intents.iter().filter(move |intent| intent.environment == *environment)
+    }
+
+    pub fn environments(&self) -> std::collections::BTreeSet<&EnvironmentName> {
+        self.intents.iter().map(|intent| &intent.environment).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Epoch {
+    pub number: u64,
+    /// Why agents may only observe.
+    pub held: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reported {
+    /// The last batch taken.
+    pub process: Uuid,
+    pub sequence: u64,
+    pub components: BTreeMap<ComponentId, Report>,
+}
+
+/// The environment's one writer. It changes rarely; [`Pulse`] says whether it is alive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lease {
+    pub term: u64,
+    pub agent: String,
+    pub process: Uuid,
+    pub seat: String,
+    /// Its holder has stopped.
+    pub released: bool,
+    pub capabilities: Capabilities,
+    /// Of the seed that the environment's passwords come from.
+    pub seed_fingerprint: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pulse {
+    pub at: Timestamp,
+    /// By seat.
+    pub standbys: BTreeMap<String, Standby>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standby {
+    pub agent: String,
+    pub at: Timestamp,
+}
+
+/// A heartbeat from the future, after the server's clock was set back, expires too.
+pub fn is_recent(at: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(at).unsigned_abs() < LEASE
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JoinToken {
+    pub id: String,
+    pub hash: String,
+    pub environment: EnvironmentName,
+    pub expires_at: Timestamp,
+    /// The hash of the key that it was spent on.
+    pub spent_on: Option<String>,
+}
+
+/// Whoever has a client certificate. Deleting the record revokes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Holder {
+    pub name: String,
+    pub key_hash: String,
+    /// An agent's. The admin has none.
+    pub environment: Option<EnvironmentName>,
+    pub enrolled_at: Timestamp,
+    pub expires_at: Timestamp,
+}

@@ -1,0 +1,75 @@
+//! Agents' reports. One about another creation, generation or environment is dropped.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::{
+    Control, Permission, Principal, Result, lease,
+    records::{self, Reported},
+    recovery, systems, transact,
+    transaction::Transaction,
+};
+use crate::model::{
+    api::Kind,
+    names::{ComponentId, EnvironmentName},
+    protocol::Reports,
+    report::{Condition, Report},
+};
+
+impl Control {
+    pub async fn report(&self, principal: &Principal, environment: &EnvironmentName, batch: &Reports) -> Result<()> {
+        transact!(self.begin(principal, Permission::Serve(environment)), |transaction| {
+            lease::require(&mut transaction, environment, batch.process).await?;
+            for (uid, reports) in &batch.systems {
+                take(&mut transaction, environment, *uid, batch, reports).await?;
+            }
+        })
+    }
+}
+
+async fn take(
+    transaction: &mut Transaction,
+    environment: &EnvironmentName,
+    uid: Uuid,
+    batch: &Reports,
+    reports: &BTreeMap<ComponentId, Report>,
+) -> Result<()> {
+    let Some(name) = transaction.get(&records::placed(environment, uid)).await? else { return Ok(()) };
+    let stored = transaction.require(&records::system(&name), Kind::LiveSystem, &name).await?;
+    let before = transaction.get(&records::reported(environment, uid)).await?.unwrap_or_default();
+    if before.process == batch.process && before.sequence >= batch.sequence {
+        return Ok(());
+    }
+    let (mut system, mut components, mut notes) = (stored.clone(), before.components, Vec::new());
+    for intent in stored.intents_in(environment) {
+        let current =
+            |report: &&Report| report.generation == intent.generation && components.get(&intent.id) != Some(report);
+        let Some(report) = reports.get(&intent.id).filter(current) else { continue };
+        if report.condition == Some(Condition::Removed) && !intent.is_live() {
+            system.intents.retain(|other| other.id != intent.id);
+            components.remove(&intent.id);
+            notes.push(format!("{} removed", intent.name));
+            continue;
+        }
+        if matches!(report.condition, Some(Condition::Ahead(_))) {
+            let cause = format!("the resources of `{}` in `{name}` are newer than this server's intent", intent.name);
+            recovery::hold(transaction, environment, 0, &cause).await?;
+        }
+        let known = components.insert(intent.id.clone(), report.clone()).map(|old| old.actions).unwrap_or_default();
+        notes.extend(report.actions.iter().filter(|action| !known.contains(action)).map(|action| action.what.clone()));
+        notes.push(format!("{} {}", intent.name, report.phase));
+    }
+    if notes.is_empty() {
+        return Ok(());
+    }
+    transaction.put(
+        &records::reported(environment, uid),
+        &Reported { process: batch.process, sequence: batch.sequence, components },
+    );
+    if system != stored {
+        systems::save(transaction, Some(&stored), &system);
+    }
+    transaction.audit("reported", Kind::LiveSystem, name, notes.join(", "));
+    Ok(())
+}

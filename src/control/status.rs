@@ -1,0 +1,138 @@
+//! Phases, computed on read from intents, reports and one heartbeat for each environment. Pure.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::records::{Epoch, Lease, Pulse, System, is_recent};
+use crate::{
+    compiler,
+    model::{
+        documents::Fractal,
+        intent::{Intent, Role},
+        names::{ComponentId, EnvironmentName},
+        report::{Phase, Report},
+        status::{ComponentStatus, Connection, EnvironmentStatus, SystemStatus},
+    },
+};
+
+/// The phase that a system shows is the first of these that a component has.
+const URGENCY: [Phase; 6] =
+    [Phase::Failed, Phase::Unknown, Phase::Drifted, Phase::Progressing, Phase::Deleting, Phase::Pending];
+
+pub(super) fn of_environment(
+    name: &EnvironmentName,
+    lease: Option<Lease>,
+    pulse: &Pulse,
+    epoch: Epoch,
+    now: Timestamp,
+) -> EnvironmentStatus {
+    let Some(lease) = lease else {
+        let message = format!(
+            "Environment `{name}` has no agent yet; enroll one with `fractald token create --environment {name}`"
+        );
+        return EnvironmentStatus {
+            connection: Connection::NoAgent,
+            message,
+            agent: None,
+            last_seen: None,
+            offers: Vec::new(),
+            strays: Vec::new(),
+        };
+    };
+    let (agent, at) = (&lease.agent, pulse.at);
+    let (connection, state) = match epoch.held {
+        _ if lease.released => {
+            (Connection::Silent, Some(format!("the agent of Environment `{name}` stopped at {at:.0}")))
+        }
+        _ if !is_recent(at, now) => {
+            (Connection::Silent, Some(format!("the agent of Environment `{name}` has been silent since {at:.0}")))
+        }
+        Some(cause) => (Connection::Held, Some(cause)),
+        None => (Connection::Connected, None),
+    };
+    let copied = pulse.standbys.values().any(|standby| standby.agent == *agent && is_recent(standby.at, now));
+    let notes = [
+        state,
+        lease.capabilities.problem.clone().filter(|_| connection != Connection::Silent),
+        lease.has_other_seed().then(|| {
+            format!(
+                "agent `{agent}` has another seed, so it leaves generated passwords alone; give it the earlier agent's \
+                 `seed` file, or run `fractald accept-seed {name}` to change them all"
+            )
+        }),
+        copied.then(|| format!("a second process has the identity of agent `{agent}`, and waits as standby")),
+    ];
+    EnvironmentStatus {
+        connection,
+        message: notes.into_iter().flatten().collect::<Vec<_>>().join(". "),
+        agent: Some(lease.agent),
+        last_seen: Some(at),
+        offers: lease.capabilities.offers,
+        strays: lease.capabilities.strays,
+    }
+}
+
+fn of_component(intent: &Intent, report: Option<&Report>, site: &EnvironmentStatus) -> (Phase, String) {
+    let (phase, message) = match (site.connection, report.filter(|report| report.generation == intent.generation)) {
+        (Connection::NoAgent, _) => (Phase::Pending, site.message.clone()),
+        (Connection::Silent, _) => (Phase::Unknown, site.message.clone()),
+        _ if !site.offers.contains(&intent.offer) => (
+            Phase::Pending,
+            format!("the agent of Environment `{}` does not supply {}", intent.environment, intent.offer),
+        ),
+        (_, Some(report)) => (report.phase, report.message.clone()),
+        (_, None) => (Phase::Progressing, "waiting for the agent to take up the change".to_owned()),
+    };
+    (if intent.is_live() { phase } else { Phase::Deleting }, message)
+}
+
+pub(super) fn of_system(
+    system: &System,
+    fractal: &Fractal,
+    reports: &BTreeMap<ComponentId, Report>,
+    sites: &BTreeMap<EnvironmentName, EnvironmentStatus>,
+) -> SystemStatus {
+    let shown = || system.intents.iter().filter(|intent| intent.role != Role::ImplicitHost);
+    let names: BTreeMap<_, _> = shown().map(|intent| (&intent.id, &intent.name)).collect();
+    let (mut components, mut states) = (BTreeMap::new(), Vec::new());
+    for intent in &system.intents {
+        let report = reports.get(&intent.id);
+        let (phase, message) = of_component(intent, report, &sites[&intent.environment]);
+        states.push((phase, format!("{}: {message}", intent.name)));
+        if intent.role == Role::ImplicitHost {
+            continue;
+        }
+        let taken = components.contains_key(intent.name.as_str());
+        let status = ComponentStatus {
+            phase,
+            offer: intent.offer.clone(),
+            environment: intent.environment.clone(),
+            outputs: report.map(|report| report.outputs.clone()).unwrap_or_default(),
+            message,
+            protected: intent.protected,
+            depends_on: intent.depends_on.iter().filter_map(|id| names.get(id).copied().cloned()).collect(),
+            actions: report.map(|report| report.actions.clone()).unwrap_or_default(),
+        };
+        components
+            .insert(if taken { format!("{}@{}", intent.name, intent.id) } else { intent.name.to_string() }, status);
+    }
+    // Deletion starts with the last component, so that is the one to name.
+    if system.deleting {
+        states.reverse();
+    }
+    let urgent = URGENCY.iter().find_map(|phase| states.iter().find(|(found, _)| found == phase)).cloned();
+    let (phase, message) = match urgent.unwrap_or((Phase::Ready, String::new())) {
+        (Phase::Deleting, message) if !system.deleting => (Phase::Progressing, message),
+        other => other,
+    };
+    let published = shown()
+        .filter(|intent| intent.is_live())
+        .filter_map(|intent| Some((&intent.name, &reports.get(&intent.id)?.outputs)));
+    SystemStatus {
+        phase,
+        message,
+        outputs: compiler::outputs(&fractal.spec, &system.document.spec, published),
+        components,
+    }
+}

@@ -1,0 +1,107 @@
+//! CEL expressions and `${…}` templates. Pure.
+//!
+//! A value is evaluated once: a result is never read again as an expression or as YAML. Length and
+//! depth are limited at parsing, and cost before evaluation.
+
+mod cost;
+mod references;
+mod template;
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, LazyLock},
+};
+
+use cel::{Context, Env, ExecutionError, IdedExpr, extractors::This, parser::PrattParser};
+use serde_json::Value;
+
+pub use cost::Budget;
+pub use template::{expressions, render};
+
+use crate::model::{Object, limits, quantity};
+
+pub struct Expression {
+    text: String,
+    tree: IdedExpr,
+}
+
+impl Expression {
+    pub fn parse(text: &str, budget: &mut Budget) -> Result<Self, String> {
+        if text.len() > limits::EXPRESSION_BYTES {
+            return Err(format!("an expression has at most {} bytes; split it", limits::EXPRESSION_BYTES));
+        }
+        budget.spend(cost::of_parsing(text))?;
+        let parsed = catch_unwind(|| {
+            let parser = PrattParser::new().max_recursion_depth(limits::EXPRESSION_DEPTH);
+            parser.parse(text).map_err(|failure| failure.errors.first().map(|error| error.msg.clone()))
+        });
+        match parsed.unwrap_or(Err(None)) {
+            Ok(tree) => Ok(Self { text: text.trim().to_owned(), tree }),
+            Err(cause) => Err(format!("`{text}` is not a valid expression: {}", cause.unwrap_or_default())),
+        }
+    }
+
+    /// An expression that only names an optional value which is not there gives `null`.
+    pub fn evaluate(&self, scope: &Scope, budget: &mut Budget) -> Result<Value, String> {
+        budget.spend(cost::of_evaluating(&self.tree, &scope.values))?;
+        if let Some(path) = references::static_path(&self.tree) {
+            return Ok(references::lookup(&scope.values, &path).cloned().unwrap_or_default());
+        }
+        let failed = |cause: String| format!("`{}` cannot be evaluated: {cause}", self.text);
+        let result = catch_unwind(AssertUnwindSafe(|| scope.context.resolve(&self.tree)))
+            .map_err(|_| failed("the evaluator failed on it".to_owned()))?
+            .map_err(|error| failed(error.to_string()))?;
+        result.json().map_err(|error| failed(error.to_string()))
+    }
+}
+
+/// The variables that expressions may use.
+pub struct Scope {
+    values: Value,
+    context: Context<'static, 'static>,
+}
+
+impl Scope {
+    pub fn new(variables: Object, budget: &mut Budget) -> Result<Self, String> {
+        static STANDARD: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+        let mut context = Context::with_env(STANDARD.clone());
+        context.add_function("matches", matches).map_err(|error| error.to_string())?;
+        context.add_function("quantity", quantity).map_err(|error| error.to_string())?;
+        for (name, value) in &variables {
+            budget.spend(cost::Extent::of(value).bytes)?;
+            context.add_variable_from_value(name, to_cel(value));
+        }
+        Ok(Self { values: variables.into(), context })
+    }
+}
+
+/// Whole numbers become `int`, never `uint`, so that `inputs.replicas + 1` works.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.clone(), to_cel(value)))
+            .collect::<std::collections::HashMap<_, _>>()
+            .into(),
+    }
+}
+
+/// CEL's own `matches`, with a bound on what one pattern may cost.
+fn matches(This(text): This<Arc<String>>, pattern: Arc<String>) -> Result<bool, ExecutionError> {
+    let compiled = regex::RegexBuilder::new(&pattern).size_limit(cost::PATTERN_BYTES).build();
+    compiled.map(|pattern| pattern.is_match(&text)).map_err(|error| ExecutionError::function_error("matches", error))
+}
+
+/// `quantity("16Gi")` as a number, so that rules can compare sizes and CPU.
+fn quantity(text: Arc<String>) -> Result<f64, ExecutionError> {
+    let amount = quantity::nanos(&text).map(|nanos| nanos as f64 / 1e9);
+    amount.ok_or_else(|| ExecutionError::function_error("quantity", format!("`{text}` is not a quantity")))
+}
+
+#[cfg(test)]
+mod tests;

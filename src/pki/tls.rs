@@ -1,0 +1,136 @@
+//! TLS settings for both ends. Only the install's own CA is trusted.
+
+use std::sync::Arc;
+
+use rustls::{
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme,
+    WantsVerifier,
+    client::{
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_cert_signed_by_trust_anchor, verify_server_name,
+    },
+    crypto::{WebPkiSupportedAlgorithms, aws_lc_rs::default_provider, verify_tls12_signature, verify_tls13_signature},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    server::{ParsedCertificate, WebPkiClientVerifier},
+};
+
+use super::{PkiError, authority::Credential};
+use crate::model::digest;
+
+fn roots(ca: &str) -> Result<RootCertStore, PkiError> {
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(ca.as_bytes())?)?;
+    Ok(roots)
+}
+
+fn parse(credential: &Credential) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>), PkiError> {
+    let chain = CertificateDer::pem_slice_iter(credential.certificate.as_bytes()).collect::<Result<_, _>>()?;
+    Ok((chain, PrivateKeyDer::from_pem_slice(credential.key.expose().as_bytes())?))
+}
+
+/// A client certificate is optional in the handshake, and required by each route but two.
+pub fn server(ca: &str, own: &Credential) -> Result<ServerConfig, PkiError> {
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots(ca)?.into(), default_provider().into())
+        .allow_unauthenticated()
+        .build()?;
+    let (chain, key) = parse(own)?;
+    let builder =
+        ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+    Ok(builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)?)
+}
+
+fn client_builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, PkiError> {
+    Ok(ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?)
+}
+
+pub fn client(ca: &str, own: &Credential) -> Result<ClientConfig, PkiError> {
+    let (chain, key) = parse(own)?;
+    Ok(client_builder()?.with_root_certificates(roots(ca)?).with_client_auth_cert(chain, key)?)
+}
+
+/// For an agent that knows the CA only by the hash in its token.
+pub fn enrolling_client(ca_hash: &str) -> Result<ClientConfig, PkiError> {
+    let verifier =
+        PinnedCa { hash: ca_hash.to_owned(), algorithms: default_provider().signature_verification_algorithms };
+    Ok(client_builder()?.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}
+
+/// Takes the CA from the server's chain if its hash is right, then verifies as usual.
+#[derive(Debug)]
+struct PinnedCa {
+    hash: String,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+type Verified<T> = Result<T, rustls::Error>;
+
+impl ServerCertVerifier for PinnedCa {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer,
+        chain: &[CertificateDer],
+        name: &ServerName,
+        _: &[u8],
+        now: UnixTime,
+    ) -> Verified<ServerCertVerified> {
+        let ca =
+            chain.iter().find(|certificate| digest(certificate) == self.hash).ok_or(CertificateError::UnknownIssuer)?;
+        let (mut roots, leaf) = (RootCertStore::empty(), ParsedCertificate::try_from(leaf)?);
+        roots.add(ca.clone())?;
+        verify_server_cert_signed_by_trust_anchor(&leaf, &roots, chain, now, self.algorithms.all)?;
+        verify_server_name(&leaf, name).map(|()| ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        verify_tls12_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        verify_tls13_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::pki::authority::{Authority, DAY};
+
+    #[test]
+    fn an_enrolling_agent_accepts_only_the_server_of_its_token_within_the_clock_tolerance() {
+        let now = Timestamp::now();
+        let [ours, other] = [(); 2].map(|()| Authority::load(Authority::generate(now).unwrap()).unwrap());
+        let accepts = |issuer: &Authority, name: &str, agent_behind: Duration| {
+            let mut served = issuer.issue_server(&["control.test".to_owned()], now, DAY).unwrap();
+            served.certificate += ours.certificate();
+            let (chain, _) = parse(&served).unwrap();
+            let verifier = PinnedCa {
+                hash: ours.hash().to_owned(),
+                algorithms: default_provider().signature_verification_algorithms,
+            };
+            let clock = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs() - agent_behind);
+            verifier.verify_server_cert(&chain[0], &chain[1..], &name.try_into().unwrap(), &[], clock).is_ok()
+        };
+        assert!(accepts(&ours, "control.test", Duration::from_mins(15)));
+        assert!(!accepts(&ours, "control.test", Duration::from_hours(2)));
+        assert!(!accepts(&ours, "elsewhere.test", Duration::ZERO));
+        assert!(!accepts(&other, "control.test", Duration::ZERO));
+    }
+}

@@ -1,0 +1,109 @@
+//! Durable state: keys with revisions, a log of what changed, and the audit trail.
+//!
+//! A reader sees one consistent snapshot. A commit names everything that it read, and fails if any
+//! of that has changed, so callers need no lock. It is acknowledged only once it is durable.
+
+mod embedded;
+mod tables;
+
+use async_trait::async_trait;
+
+pub use embedded::Embedded;
+
+use crate::model::status::AuditEntry;
+
+/// Counts commits, from 1.
+pub type Revision = u64;
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    async fn snapshot(&self) -> Result<Box<dyn Snapshot>, StoreError>;
+
+    /// `None` means a conflict: nothing was written.
+    async fn commit(&self, commit: Commit) -> Result<Option<Revision>, StoreError>;
+
+    /// Returns once there is a commit after `revision`.
+    async fn wait_past(&self, revision: Revision);
+}
+
+#[async_trait]
+pub trait Snapshot: Send + Sync {
+    fn revision(&self) -> Revision;
+
+    async fn get(&self, key: &str) -> Result<Option<Entry>, StoreError>;
+
+    /// In key order.
+    async fn scan(&self, prefix: &str) -> Result<Vec<Entry>, StoreError>;
+
+    /// The keys written or deleted after `since`, in commit order. `None` if the log does not reach back so far.
+    async fn changes(&self, since: Revision) -> Result<Option<Vec<String>>, StoreError>;
+
+    /// The entries of the latest `commits` audited commits, oldest first.
+    async fn audit(&self, commits: usize) -> Result<Vec<AuditEntry>, StoreError>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub key: String,
+    /// Of the commit that last wrote it.
+    pub revision: Revision,
+    pub value: Vec<u8>,
+}
+
+#[derive(Debug, Default)]
+pub struct Commit {
+    pub reads: Vec<Read>,
+    /// `None` deletes.
+    pub writes: Vec<(String, Option<Vec<u8>>)>,
+    pub audit: Vec<AuditEntry>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Read {
+    Key {
+        key: String,
+        revision: Option<Revision>,
+    },
+    /// Any write under a prefix raises `newest`, and any deletion alone lowers `count`.
+    Prefix {
+        prefix: String,
+        count: usize,
+        newest: Revision,
+    },
+}
+
+impl Read {
+    pub fn prefix(prefix: &str, entries: &[Entry]) -> Self {
+        let newest = entries.iter().map(|entry| entry.revision).max().unwrap_or(0);
+        Self::Prefix { prefix: prefix.to_owned(), count: entries.len(), newest }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("another fractald server has the store open; stop it, or give this one its own --data-dir")]
+    InUse,
+    #[error("the store has format {found}, and this fractald reads format {}; run the newer release", tables::FORMAT)]
+    Newer { found: u64 },
+    #[error("the store failed: {0}; check the disk, then restart the server")]
+    Failed(String),
+}
+
+macro_rules! failures {
+    ($($error:ty),+) => {$(
+        impl From<$error> for StoreError {
+            fn from(error: $error) -> Self { Self::Failed(error.to_string()) }
+        }
+    )+};
+}
+failures!(
+    std::io::Error,
+    serde_json::Error,
+    redb::StorageError,
+    redb::TableError,
+    redb::TransactionError,
+    redb::CommitError
+);
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,150 @@
+//! The layout of the redb file, and every read and write of it. `docs/server.md` states the format.
+
+use async_trait::async_trait;
+use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition};
+
+use super::{Commit, Entry, Read, Revision, Snapshot, StoreError};
+use crate::model::status::AuditEntry;
+
+pub(super) const FORMAT: u64 = 1;
+/// Commits that the log keeps. A reader that is further behind starts again from a snapshot.
+pub(super) const LOG_LENGTH: u64 = if cfg!(test) { 50 } else { 100_000 };
+
+type Data = (Revision, &'static [u8]);
+pub(super) const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
+const DATA: TableDefinition<&str, Data> = TableDefinition::new("data");
+const LOG: TableDefinition<Revision, &[u8]> = TableDefinition::new("log");
+const AUDIT: TableDefinition<Revision, &[u8]> = TableDefinition::new("audit");
+
+fn number(meta: &impl ReadableTable<&'static str, u64>, name: &str) -> Result<Option<u64>, StoreError> {
+    Ok(meta.get(name)?.map(|value| value.value()))
+}
+
+/// Writes the format into a new store, in its first commit, and checks it in any other. Returns the revision.
+pub(super) fn prepare(database: &Database) -> Result<Revision, StoreError> {
+    let mut transaction = database.begin_write()?;
+    transaction.set_quick_repair(true);
+    let mut meta = transaction.open_table(META)?;
+    match number(&meta, "format")? {
+        Some(FORMAT) => return Ok(number(&meta, "revision")?.unwrap_or(0)),
+        Some(found) => return Err(StoreError::Newer { found }),
+        None => drop(meta.insert("format", FORMAT)?),
+    }
+    drop((meta, transaction.open_table(DATA)?, transaction.open_table(LOG)?, transaction.open_table(AUDIT)?));
+    transaction.commit()?;
+    Ok(0)
+}
+
+fn scan(data: &impl ReadableTable<&'static str, Data>, prefix: &str) -> Result<Vec<Entry>, StoreError> {
+    let mut entries = Vec::new();
+    for row in data.range(prefix..)? {
+        let (key, row) = row?;
+        if !key.value().starts_with(prefix) {
+            break;
+        }
+        let (revision, value) = row.value();
+        entries.push(Entry { key: key.value().to_owned(), revision, value: value.to_vec() });
+    }
+    Ok(entries)
+}
+
+fn still_holds(data: &impl ReadableTable<&'static str, Data>, reads: &[Read]) -> Result<bool, StoreError> {
+    for read in reads {
+        let holds = match read {
+            Read::Key { key, revision } => data.get(key.as_str())?.map(|row| row.value().0) == *revision,
+            Read::Prefix { prefix, .. } => Read::prefix(prefix, &scan(data, prefix)?) == *read,
+        };
+        if !holds {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Applies the commits in order, under one flush. Each gets its own revision, or `None` for a conflict.
+pub(super) fn write(database: &Database, commits: &[Commit]) -> Result<Vec<Option<Revision>>, StoreError> {
+    let mut transaction = database.begin_write()?;
+    transaction.set_quick_repair(true);
+    let mut outcomes = Vec::new();
+    {
+        let (mut meta, mut data) = (transaction.open_table(META)?, transaction.open_table(DATA)?);
+        let (mut log, mut audit) = (transaction.open_table(LOG)?, transaction.open_table(AUDIT)?);
+        let mut revision = number(&meta, "revision")?.unwrap_or(0);
+        for commit in commits {
+            if !still_holds(&data, &commit.reads)? {
+                outcomes.push(None);
+                continue;
+            }
+            revision += 1;
+            for (key, value) in &commit.writes {
+                match value {
+                    Some(value) => data.insert(key.as_str(), (revision, value.as_slice()))?,
+                    None => data.remove(key.as_str())?,
+                };
+            }
+            let keys: Vec<&String> = commit.writes.iter().map(|(key, _)| key).collect();
+            log.insert(revision, serde_json::to_vec(&keys)?.as_slice())?;
+            log.remove(revision.saturating_sub(LOG_LENGTH))?;
+            if !commit.audit.is_empty() {
+                audit.insert(revision, serde_json::to_vec(&commit.audit)?.as_slice())?;
+            }
+            outcomes.push(Some(revision));
+        }
+        meta.insert("revision", revision)?;
+    }
+    transaction.commit()?;
+    Ok(outcomes)
+}
+
+pub(super) struct Reader {
+    transaction: ReadTransaction,
+    revision: Revision,
+}
+
+impl Reader {
+    pub fn begin(database: &Database) -> Result<Self, StoreError> {
+        let transaction = database.begin_read()?;
+        let revision = number(&transaction.open_table(META)?, "revision")?.unwrap_or(0);
+        Ok(Self { transaction, revision })
+    }
+}
+
+#[async_trait]
+impl Snapshot for Reader {
+    fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Entry>, StoreError> {
+        let data = self.transaction.open_table(DATA)?;
+        Ok(data.get(key)?.map(|row| Entry {
+            key: key.to_owned(),
+            revision: row.value().0,
+            value: row.value().1.to_vec(),
+        }))
+    }
+
+    async fn scan(&self, prefix: &str) -> Result<Vec<Entry>, StoreError> {
+        scan(&self.transaction.open_table(DATA)?, prefix)
+    }
+
+    async fn changes(&self, since: Revision) -> Result<Option<Vec<String>>, StoreError> {
+        if self.revision.checked_sub(since).is_none_or(|behind| behind > LOG_LENGTH) {
+            return Ok(None);
+        }
+        let (log, mut keys) = (self.transaction.open_table(LOG)?, Vec::new());
+        for row in log.range(since + 1..)? {
+            keys.extend(serde_json::from_slice::<Vec<String>>(row?.1.value())?);
+        }
+        Ok(Some(keys))
+    }
+
+    async fn audit(&self, commits: usize) -> Result<Vec<AuditEntry>, StoreError> {
+        let (audit, mut entries) = (self.transaction.open_table(AUDIT)?, Vec::new());
+        for row in audit.iter()?.rev().take(commits) {
+            entries.extend(serde_json::from_slice::<Vec<AuditEntry>>(row?.1.value())?.into_iter().rev());
+        }
+        entries.reverse();
+        Ok(entries)
+    }
+}

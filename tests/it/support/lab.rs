@@ -1,0 +1,47 @@
+//! Starts the lab of `tests/lab`. A lab that cannot start fails the test.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// Stopped when it is dropped, or else when this process ends.
+pub struct Lab {
+    directory: tempfile::TempDir,
+}
+
+impl Lab {
+    /// `arguments` follow `lab up`: `["kube"]`, or `["vsphere", "-page", "2"]`.
+    pub fn up(arguments: &[&str]) -> Self {
+        let lab = Self { directory: tempfile::Builder::new().prefix("fractald-lab.").tempdir().unwrap() };
+        let output = lab.command().arg("up").args(arguments).output().unwrap();
+        assert!(output.status.success(), "the lab did not start: {}", String::from_utf8_lossy(&output.stderr));
+        lab
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/lab/lab"));
+        command.env("LAB_DIR", self.directory.path()).env("LAB_OWNER_PID", std::process::id().to_string());
+        command
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.directory.path().join(file)
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        std::fs::read_to_string(self.path(file)).unwrap().trim().to_owned()
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        let _ = self.command().arg("down").output();
+    }
+}
+
+/// One of the lab's programs, such as `kubectl`.
+pub fn tool(name: &str) -> PathBuf {
+    let default = || std::env::home_dir().unwrap().join(".cache/fractald-lab");
+    std::env::var_os("LAB_TOOLS").map_or_else(default, PathBuf::from).join("bin").join(name)
+}
