@@ -73,6 +73,10 @@ pub(super) trait Parameters: Serialize + DeserializeOwned + JsonSchema {
     fn place(&self, context: &Context, before: Option<(Self, Self::Facts)>) -> Result<Self::Facts, Problem>;
 }
 
+/// For an Offer that takes nothing from its Environment.
+#[derive(Serialize, serde::Deserialize, JsonSchema)]
+pub(super) struct NoFacts {}
+
 type Outcome<T> = Result<T, Vec<Problem>>;
 
 pub(super) struct Typed {

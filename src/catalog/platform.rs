@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::offer::{Context, Offer, Parameters, Typed, require};
+use super::offer::{Context, NoFacts, Offer, Parameters, Typed, require};
 use crate::model::{
     documents::ProviderKind,
     problem::Problem,
@@ -50,13 +50,13 @@ impl Default for Platform {
 }
 
 impl Parameters for Platform {
-    type Facts = ();
+    type Facts = NoFacts;
 
     fn check(&self) -> Vec<Problem> {
         Vec::from_iter(require(self.pods > 0, "pods", "must be at least 1"))
     }
 
-    fn place(&self, _: &Context, _: Option<(Self, ())>) -> Result<(), Problem> {
-        Ok(())
+    fn place(&self, _: &Context, _: Option<(Self, NoFacts)>) -> Result<NoFacts, Problem> {
+        Ok(NoFacts {})
     }
 }

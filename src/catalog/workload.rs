@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    offer::{Context, LinkRule, Offer, Parameters, Typed, require},
+    offer::{Context, LinkRule, NoFacts, Offer, Parameters, Typed, require},
     platform, postgres,
 };
 use crate::model::{
@@ -85,7 +85,7 @@ fn default_memory() -> Size {
 }
 
 impl Parameters for Workload {
-    type Facts = ();
+    type Facts = NoFacts;
 
     fn check(&self) -> Vec<Problem> {
         let image = !self.image.is_empty() && self.image.chars().all(|c| c.is_ascii_graphic());
@@ -108,7 +108,7 @@ impl Parameters for Workload {
         problems
     }
 
-    fn place(&self, context: &Context, _: Option<(Self, ())>) -> Result<(), Problem> {
+    fn place(&self, context: &Context, _: Option<(Self, NoFacts)>) -> Result<NoFacts, Problem> {
         for link in context.links {
             let injected = OFFER.links.iter().filter(|rule| rule.kind == link.kind).flat_map(|rule| rule.injects);
             if let Some(name) =
@@ -118,6 +118,6 @@ impl Parameters for Workload {
                 return Err(Path::of("env").key(name).problem(message));
             }
         }
-        Ok(())
+        Ok(NoFacts {})
     }
 }
