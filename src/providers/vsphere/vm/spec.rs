@@ -42,7 +42,7 @@ fn hardware(wanted: &Wanted, vm: &State, cloning: bool) -> Vec<Element> {
         let (operation, device) = match (wanted.networks.get(slot), vm.nics.get(slot)) {
             (Some(network), Some(nic)) if !cloning && nic.network.as_ref() == Some(&network.reference) => return None,
             (Some(network), Some(nic)) => ("edit", reconnected(nic, network, cloning)),
-            (Some(network), None) => ("add", new_nic(slot, vm.nics.first(), network)),
+            (Some(network), None) => ("add", new_nic(slot, &vm.nics, network)),
             (None, nic) => {
                 ("remove", Element::typed("device", &nic?.device.subtype).with_all(nic?.device.children.clone()))
             }
@@ -75,11 +75,19 @@ fn reconnected(nic: &Nic, network: &Network, cloning: bool) -> Element {
     device
 }
 
-/// Of the model that the guest already has a driver for.
-fn new_nic(slot: usize, first: Option<&Nic>, network: &Network) -> Element {
-    Element::typed("device", first.map_or("VirtualVmxnet3", |nic| &nic.device.subtype))
+/// Of a model that the guest has a driver for, and behind the cards that it has, so that their order holds.
+fn new_nic(slot: usize, nics: &[Nic], network: &Network) -> Element {
+    const UNITS: std::ops::RangeInclusive<usize> = 7..=16;
+    let last = nics.last().map(|nic| &nic.device);
+    let place = |last: &Element| {
+        let unit = last.value_at::<usize>("unitNumber")?.saturating_add(1 + slot - nics.len());
+        let place = [last.at("controllerKey")?.clone(), Element::new("unitNumber").holding(unit)];
+        UNITS.contains(&unit).then_some(place)
+    };
+    Element::typed("device", last.map_or("VirtualVmxnet3", |device| &device.subtype))
         .field("key", format!("-{}", slot + 1))
         .with_all(connection(network))
+        .with_all(last.and_then(place).into_iter().flatten())
         .field("addressType", "generated")
 }
 
