@@ -20,7 +20,10 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-const adminUser = "admin"
+const (
+	adminUser    = "admin"
+	attachedDisk = "[LocalDS_0] DC0_H0_VM0/shared.vmdk" // in another VM's directory
+)
 
 var background = context.Background()
 
@@ -194,14 +197,14 @@ func (l *lab) listPortgroups() ([]portgroupReport, error) {
 func (l *lab) changeVM(q *query) error {
 	state, action := named[*virtualMachine](q, "VirtualMachine", "name"), q.text("action")
 	size := types.VirtualMachineConfigSpec{NumCPUs: q.numberOr("cpus", 0), MemoryMB: int64(q.numberOr("memoryMiB", 0))}
-	if action == "rename" || action == "clone" {
-		q.text("to")
+	for _, parameter := range map[string][]string{"rename": {"to"}, "clone": {"to"}, "move": {"folder"}, "set": {"key"}}[action] {
+		q.text(parameter)
 	}
 	if q.err != nil {
 		return q.err
 	}
 	vm, wasOn := object.NewVirtualMachine(l.admin, state.Self), poweredOn(state)
-	if wasOn && slices.Contains([]string{"poweroff", "resize", "destroy"}, action) {
+	if wasOn && slices.Contains([]string{"poweroff", "resize", "destroy", "template"}, action) {
 		if err := outcome(vm.PowerOff(background)); err != nil {
 			return err
 		}
@@ -233,6 +236,35 @@ func (l *lab) changeVM(q *query) error {
 			}
 		}
 		return outcome(vm.Clone(background, folder, q.Get("to"), types.VirtualMachineCloneSpec{}))
+	case "move":
+		folder, err := l.ensureFolder(q.Get("folder"))
+		if err == nil {
+			err = outcome(folder.MoveInto(background, []moref{state.Self}))
+		}
+		set(state, props{"parent": *state.Parent})
+		return err
+	case "set":
+		option := &types.OptionValue{Key: q.Get("key"), Value: q.Get("value")}
+		return outcome(vm.Reconfigure(background, types.VirtualMachineConfigSpec{ExtraConfig: []types.BaseOptionValue{option}}))
+	case "hotadd":
+		state.Config.CpuHotAddEnabled, state.Config.MemoryHotAddEnabled = types.NewBool(true), types.NewBool(true)
+		l.configChanged(state)
+		return nil
+	case "template":
+		return vm.MarkAsTemplate(background)
+	case "attachdisk":
+		devices := devicesOf(state)
+		controller, err := devices.FindDiskController("")
+		if err != nil {
+			return err
+		}
+		disk := devices.CreateDisk(controller, state.Datastore[0], attachedDisk)
+		disk.CapacityInKB = 1024
+		return vm.AddDevice(background, disk)
+	case "detachdisk":
+		file := &types.VirtualDiskFlatVer2BackingInfo{}
+		file.FileName = attachedDisk
+		return vm.RemoveDevice(background, true, devicesOf(state).SelectByBackingInfo(file)...)
 	case "snapshot":
 		return outcome(vm.CreateSnapshot(background, "lab", "", false, false))
 	case "stoptools":

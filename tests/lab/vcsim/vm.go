@@ -47,10 +47,32 @@ func (l *lab) startClone(ctx *simulator.Context, method *simulator.Method, durat
 	}
 	name := reservation{request.Folder, request.Name}
 	l.reserved[name] = true
-	return l.startTask(user, method, duration, func() (types.AnyType, *fault) {
+	started := l.startTask(user, method, duration, func() (types.AnyType, *fault) {
 		delete(l.reserved, name)
 		return l.clone(ctx, request)
 	})
+	announceClone(ctx, request, *started.task)
+	return started
+}
+
+// announceClone posts the event that ties a clone's task to the name of the new VM.
+func announceClone(ctx *simulator.Context, request *types.CloneVM_Task, task moref) {
+	source := simulator.Map.Get(request.This).(*virtualMachine)
+	argument := func(name string) *types.VmEventArgument {
+		return &types.VmEventArgument{EntityEventArgument: types.EntityEventArgument{Name: name}, Vm: source.Self}
+	}
+	base := types.VmEvent{Event: types.Event{
+		Vm:         argument(source.Name),
+		Host:       &types.HostEventArgument{Host: *source.Runtime.Host},
+		Datacenter: &types.DatacenterEventArgument{Datacenter: simulator.Map.Any("Datacenter").Reference()},
+	}}
+	var event types.BaseEvent = &types.VmBeingClonedEvent{VmCloneEvent: types.VmCloneEvent{VmEvent: base}, DestName: request.Name}
+	if source.Config.Template {
+		base.Vm = argument(request.Name)
+		event = &types.VmBeingDeployedEvent{VmEvent: base, SrcTemplate: *argument(source.Name)}
+	}
+	simulator.Map.EventManager().PostEvent(ctx, &types.PostEvent{EventToPost: event})
+	set(simulator.Map.Get(task), props{"info.eventChainId": event.GetEvent().ChainId})
 }
 
 // clone replaces the simulator's own, in which a clone and its source share their devices.
