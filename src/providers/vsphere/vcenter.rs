@@ -125,7 +125,13 @@ impl Vcenter {
     }
 
     fn entities(&self, objects: &[collector::Object]) -> Result<Vec<Entity>> {
-        objects.iter().map(|object| Entity::parse(&self.site, object)).collect()
+        // An admin may hide other people's things from the account. Something of ours is never dropped.
+        let hidden = |object: &collector::Object| {
+            object.withheld.as_ref().is_some_and(|fault| fault.kind == "NoPermission")
+                && !object.reference.is_vm()
+                && self.inventory().get(&object.reference).is_none_or(|known| known.mark.is_none())
+        };
+        objects.iter().filter(|object| !hidden(object)).map(|object| Entity::parse(&self.site, object)).collect()
     }
 
     /// Looks something up, and believes a miss only of an inventory that was read just now.

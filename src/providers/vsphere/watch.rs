@@ -40,7 +40,7 @@ pub struct Watch {
     open: Option<Open>,
     /// The latest collector, which stays in vCenter until it is destroyed or its session ends.
     collector: Option<(Arc<Login>, MoRef)>,
-    /// Zero while all is well.
+    /// Zero once a whole round has succeeded.
     retry: Duration,
     outage_announced: bool,
 }
@@ -54,7 +54,7 @@ struct Open {
 impl Watch {
     pub async fn next(&mut self, vcenter: &Vcenter) -> Changed {
         loop {
-            tokio::time::sleep(self.retry.max(BETWEEN_ROUNDS)).await;
+            tokio::time::sleep(if self.open.is_some() { BETWEEN_ROUNDS } else { self.retry }).await;
             match self.advance(vcenter).await {
                 Ok(None) => {}
                 Ok(Some(changed)) => return changed,
@@ -78,7 +78,7 @@ impl Watch {
     async fn advance(&mut self, vcenter: &Vcenter) -> Result<Option<Changed>> {
         let Some(mut open) = self.open.take() else {
             self.open = Some(self.start(vcenter).await?);
-            (self.retry, self.outage_announced) = (Duration::ZERO, false);
+            self.outage_announced = false;
             vcenter.trust_for(ROUND_TIMEOUT);
             vcenter.inventory().take_changed();
             return Ok(Some(Changed::Everything));
@@ -87,12 +87,14 @@ impl Watch {
         let outdated = outdated(&vcenter.inventory(), &updates);
         vcenter.refresh(&outdated).await?;
         vcenter.trust_for(ROUND_TIMEOUT);
-        self.open = Some(open);
+        (self.open, self.retry) = (Some(open), Duration::ZERO);
         let changed = vcenter.inventory().take_changed();
         Ok((!changed.is_empty()).then_some(Changed::Components(changed)))
     }
 
     async fn start(&mut self, vcenter: &Vcenter) -> Result<Open> {
+        // Otherwise the survey below could join a first read that began before the watch did.
+        vcenter.load().await?;
         let datacenter = vcenter.datacenter().await?;
         let login = vcenter.session.login().await?;
         if let Some((_, old)) = self.collector.take().filter(|(owner, _)| Arc::ptr_eq(owner, &login)) {
