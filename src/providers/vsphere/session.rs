@@ -26,7 +26,7 @@ use crate::{
 const AFTER_REFUSAL: Duration = Duration::from_secs(180);
 /// Any other failure, which does not count against the account.
 const AFTER_FAULT: Duration = Duration::from_secs(10);
-const LOGOUT_TIMEOUT: Duration = Duration::from_secs(5);
+const LOGOUT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Session {
     endpoint: Arc<Endpoint>,
