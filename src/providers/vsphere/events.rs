@@ -16,6 +16,8 @@ use crate::model::{problem::printable, report::Change};
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LOOK_BACK: Duration = Duration::from_secs(3600);
 
+const FROM_VM: &str = "VmBeingClonedEvent";
+const FROM_TEMPLATE: &str = "VmBeingDeployedEvent";
 const VM_RECONFIGURED: &str = "VmReconfiguredEvent";
 const PORT_GROUP_RECONFIGURED: &str = "DVPortgroupReconfiguredEvent";
 const POWER: [&str; 4] = ["VmPoweredOnEvent", "VmPoweredOffEvent", "VmSuspendedEvent", "VmGuestShutdownEvent"];
@@ -58,11 +60,12 @@ fn touches(event: &Element, field: &str) -> bool {
 /// The name of the VM that a clone is making. A queued task has no event yet.
 pub async fn clone_target(session: &Session, task: &Task) -> Option<String> {
     let chain = task.event_chain?;
-    let events = query(session, Element::new("filter").field("eventChainId", chain)).await?;
+    let filter = Element::new("filter").field("eventChainId", chain).fields("eventTypeId", [FROM_VM, FROM_TEMPLATE]);
+    let events = query(session, filter).await?;
     events.iter().filter(|event| event.value_at("chainId") == Some(chain)).find_map(|event| {
         let name = match event.subtype.as_str() {
-            "VmBeingClonedEvent" => event.at("destName"),
-            "VmBeingDeployedEvent" => event.at("vm/name"),
+            FROM_VM => event.at("destName"),
+            FROM_TEMPLATE => event.at("vm/name"),
             _ => None,
         };
         Some(name?.text.clone())
