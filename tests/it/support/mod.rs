@@ -5,6 +5,7 @@
 pub mod lab;
 pub mod process;
 pub mod site;
+pub mod vcenter;
 
 use std::{
     fmt::Debug,
