@@ -12,6 +12,8 @@ mod expr;
 mod model;
 mod pki;
 mod providers;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod tui;
 

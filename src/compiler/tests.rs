@@ -1,1 +1,246 @@
+use serde_json::{Value, json};
 
+use super::*;
+use crate::{
+    catalog,
+    model::{api::Effect, intent::Role, source::SourceFile},
+};
+
+fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    serde_json::from_value(SourceFile { name: String::new(), text: text.to_owned() }.value().unwrap()).unwrap()
+}
+
+fn shown(problems: Vec<Problem>) -> String {
+    problems.iter().map(|problem| format!("{}: {}\n", problem.path, problem.message)).collect()
+}
+
+/// One system, compiled again and again.
+struct Subject {
+    environments: BTreeMap<EnvironmentName, Environment>,
+    intents: Vec<Intent>,
+    compilation: u64,
+}
+
+impl Subject {
+    fn new() -> Self {
+        let vsphere = "{provider: vSphere, images: {linux: t1}, networks: {default: {portGroup: pg}, dmz: {vlan: 9, groups: []}}}";
+        let environments = [("ocp", "{provider: OpenShift}"), ("dc1", vsphere)].map(|(name, spec)| {
+            let document =
+                format!("{{apiVersion: fractal/v1, kind: Environment, metadata: {{name: {name}}}, spec: {spec}}}");
+            (name.parse().unwrap(), yaml(&document))
+        });
+        Self { environments: environments.into(), intents: Vec::new(), compilation: 0 }
+    }
+
+    /// `spec` is the system's, apart from its Fractal.
+    fn compile(&mut self, fractal: &str, spec: &str) -> Result<Vec<String>, String> {
+        let fractal: FractalSpec = yaml(&fractal.replace("@web", "CustomWorkloads.Workload, parameters: {image: a}"));
+        assert_eq!(shown(check_fractal(&fractal)), "");
+        let system = yaml(&format!(
+            "{{apiVersion: fractal/v1, kind: LiveSystem, metadata: {{group: g, name: s}}, spec: {{fractal: g/f@1.0.0, {spec}}}}}"
+        ));
+        self.compilation += 1;
+        let (environments, previous, compilation) = (&self.environments, &self.intents[..], self.compilation);
+        let request = Request {
+            system: &system,
+            uid: Uuid::nil(),
+            fractal: &fractal,
+            environments,
+            previous,
+            compilation,
+            renew: &BTreeSet::new(),
+        };
+        let plan = compile(&request).map_err(shown)?;
+        self.intents = plan.intents;
+        let consent = |needed| if needed { "!" } else { "" };
+        Ok(plan
+            .changes
+            .iter()
+            .map(|change| format!("{} {}{}", change.effect, change.name, consent(change.needs_consent)))
+            .collect())
+    }
+
+    fn components(&mut self, environment: &str, components: &str) -> Result<Vec<String>, String> {
+        self.compile(&format!("blueprint: {{components: {{{components}}}}}"), &format!("environment: {environment}"))
+    }
+
+    fn live(&self, name: &str) -> &Intent {
+        self.intents.iter().find(|intent| intent.name.as_str() == name && intent.is_live()).unwrap()
+    }
+}
+
+const SCALABLE: &str = r#"
+interface:
+  inputs:
+    replicas: {type: integer, default: 1}
+    env: {type: object, additionalProperties: {type: string}, default: {}}
+    size: {type: string, enum: [small, large], default: small}
+    port: {type: integer, optional: true}
+  operations:
+    scale:
+      arguments: {to: {type: integer}}
+      steps: [{modify: {component: web, parameters: {replicas: "${args.to}"}}}]
+    reset:
+      steps: [{modify: {component: web, parameters: {replicas: 1, image: b}}}]
+blueprint:
+  components:
+    web:
+      type: customworkloads.caas.kubernetesworkload
+      parameters: {image: "a:${inputs.size}", replicas: "${inputs.replicas}", env: "${inputs.env}", port: "${inputs.port}"}
+  rules: [{check: components.web.parameters.replicas <= 6, message: At most six.}]
+"#;
+
+#[test]
+fn inputs_arrive_as_the_same_text_with_defaults_applied() {
+    let (mut subject, text) = (Subject::new(), "${inputs.size} $(HOME) {a: b}");
+    subject.compile(SCALABLE, &format!("environment: ocp, inputs: {{size: LARGE, env: {{A: '{text}'}}}}")).unwrap();
+    let expected =
+        json!({"image": "a:large", "replicas": 1, "env": {"A": text}, "cpuRequest": "100m", "memoryRequest": "128Mi"});
+    assert_eq!(Value::from(subject.live("web").parameters.clone()), expected);
+}
+
+#[test]
+fn a_rule_holds_against_inputs_and_operations_and_blames_the_one_that_broke_it() {
+    let compile = |spec: &str| Subject::new().compile(SCALABLE, &format!("environment: ocp, {spec}"));
+    assert!(compile("inputs: {replicas: 7}").unwrap_err().starts_with("spec.inputs.replicas: At most six."));
+    assert!(
+        compile("operations: [{name: scale, arguments: {to: 7}}]")
+            .unwrap_err()
+            .starts_with("spec.operations.0: At most six.")
+    );
+    assert!(compile("inputs: {replicas: 7}, operations: [{name: scale, arguments: {to: 6}}]").is_ok());
+    let unevaluable = SCALABLE.replace("parameters.replicas <= 6", "parameters.port > 1024");
+    assert!(Subject::new().compile(&unevaluable, "environment: ocp").unwrap_err().contains("cannot be evaluated"));
+}
+
+#[test]
+fn an_operation_is_dropped_only_once_all_that_it_wrote_is_overwritten() {
+    let kept =
+        |list: &str| Vec::from_iter(prune(&yaml(SCALABLE), yaml(list)).into_iter().map(|invocation| invocation.name));
+    assert_eq!(kept("[{name: scale}, {name: reset}]"), ["reset"]);
+    assert_eq!(kept("[{name: reset}, {name: scale}, {name: scale}]"), ["reset", "scale"]);
+}
+
+#[test]
+fn compiling_again_changes_nothing_and_a_change_touches_only_its_component() {
+    let mut subject = Subject::new();
+    let blueprint = "web: {type: @web, links: [{to: db, kind: storage}]}, db: {type: Storage.RelationalDbms, parameters: {storage: 1Gi}}";
+    assert_eq!(subject.components("ocp", blueprint).unwrap(), ["add db", "add web"]);
+    let first = subject.intents.clone();
+    assert_eq!(subject.components("ocp", &blueprint.replace("1Gi", "1024Mi")).unwrap(), [""; 0]);
+    assert_eq!(subject.intents, first);
+    assert_eq!(subject.components("ocp", &blueprint.replace("1Gi", "2Gi")).unwrap(), ["change db"]);
+    assert_eq!((subject.live("db").generation, subject.live("web").generation), (2, 1));
+    assert!(subject.components("ocp", blueprint).unwrap_err().contains("cannot shrink from 2Gi to 1Gi"));
+}
+
+#[test]
+fn whatever_could_lose_protected_data_needs_consent() {
+    let db = "db: {type: Storage.RelationalDbms}";
+    let cases = [
+        ("web: {type: @web}", "remove db!"),
+        ("db: {type: @web}", "replace db!"),
+        ("db: {type: Storage.RelationalDbms, protected: false}", "change db!"),
+        ("db: {type: Storage.RelationalDbms, parameters: {version: '15'}}", "replace db!"),
+        (
+            "a: {type: Compute.PaaS.Kubernetes}, b: {type: Compute.PaaS.Kubernetes}, db: {type: Storage.RelationalDbms, links: [{to: b, kind: compute}]}",
+            "replace db!",
+        ),
+    ];
+    for (next, expected) in cases {
+        let mut subject = Subject::new();
+        subject.components("ocp", db).unwrap();
+        assert_eq!(subject.components("ocp", next).unwrap().last().unwrap(), expected);
+    }
+    let mut subject = Subject::new();
+    subject.components("ocp", db).unwrap();
+    let plan = removal(&subject.intents);
+    assert!(plan.intents.iter().all(|intent| !intent.is_live()));
+    assert!(matches!(&plan.changes[..], [change] if change.effect == Effect::Remove && change.needs_consent));
+}
+
+#[test]
+fn adding_renaming_or_dropping_the_platform_component_moves_no_data() {
+    let mut subject = Subject::new();
+    subject.components("ocp", "db: {type: Storage.RelationalDbms}").unwrap();
+    let db = subject.live("db").clone();
+    assert_eq!((subject.intents[0].role, Some(&subject.intents[0].id)), (Role::ImplicitHost, db.host.as_ref()));
+    for platforms in ["p: {type: @p},", "q: {type: @p},", "a: {type: @p}, q: {type: @p},", "a: {type: @p},", ""] {
+        let components =
+            platforms.replace("@p", "Compute.ContainerOrchestrator") + "db: {type: Storage.RelationalDbms}";
+        subject.components("ocp", &components).unwrap();
+        assert_eq!(*subject.live("db"), db, "{platforms}");
+    }
+}
+
+#[test]
+fn a_template_is_pinned_and_networks_need_a_grant() {
+    let (mut subject, vm) = (Subject::new(), "vm: {type: NetworkAndCompute.VirtualMachine}");
+    subject.components("dc1", vm).unwrap();
+    subject.environments.get_mut("dc1").unwrap().spec.images.insert("linux".into(), "t2".into());
+    assert_eq!(subject.components("dc1", vm).unwrap(), [""; 0]);
+    assert_eq!(Value::from(subject.live("vm").facts.clone()), json!({"template": "t1", "portGroup": "pg"}));
+    let dmz = "net: {type: NetworkAndCompute.VirtualNetwork, parameters: {network: dmz}}";
+    assert!(subject.components("dc1", dmz).unwrap_err().contains("group `g` may not use network `dmz`"));
+    assert!(
+        subject
+            .components("ocp", vm)
+            .unwrap_err()
+            .contains("has no Offer for `NetworkAndCompute.VirtualMachine`; place it on vSphere")
+    );
+}
+
+#[test]
+fn placement_splits_a_system_but_not_a_link() {
+    let fractal = "blueprint: {components: {web: {type: @web}, vm: {type: NetworkAndCompute.VirtualMachine}}}";
+    let (mut subject, spec) = (Subject::new(), "environment: ocp, placement: {vm: dc1}");
+    subject.compile(fractal, spec).unwrap();
+    assert_eq!(
+        [&subject.live("web").environment, &subject.live("vm").environment].map(|name| name.as_str()),
+        ["ocp", "dc1"]
+    );
+    let linked = fractal.replace("@web", "@web, dependsOn: [vm]");
+    assert!(subject.compile(&linked, spec).unwrap_err().contains("cannot cross environments"));
+}
+
+#[test]
+fn an_offer_is_the_current_one_else_the_preferred_else_the_first() {
+    let offers = [&catalog::vm::OFFER, &catalog::workload::OFFER, &catalog::postgres::OFFER];
+    let [_, first, second] = offers.map(|offer| offer.name);
+    let choose = |prefer: &str, current| {
+        place::choose(&offers, &yaml(&format!("{{provider: OpenShift, prefer: [{prefer}]}}")), current).unwrap().name
+    };
+    assert_eq!([choose("", None), choose(second, None), choose(second, Some(first))], [first, second, first]);
+}
+
+#[test]
+fn publishing_finds_every_mistake_at_once() {
+    let fractal = r#"
+interface:
+  inputs:
+    size: {type: integer, minumum: 1}
+    count: {type: integer, default: many}
+    name: {type: String}
+    other: {$ref: "https://example.com/schema"}
+  operations:
+    grow: {steps: [{modify: {component: pay-api, parameters: {replica: "${args.n}"}}}]}
+blueprint:
+  components:
+    a: {type: Storage.PaaS.Postgres}
+    db: {type: Storage.RelationalDbms, parameters: {storage: 16GB, version: 16}, dependsOn: [pay-api]}
+    db2: {type: Storage.RelationalDbms, links: [{to: db, kind: storage}]}
+    pay-api:
+      type: CustomWorkloads.Workload
+      parameters: {replicas: "${inputs.cuont}", env: "${components.db.outputs}"}
+      links:
+        - {to: db, kind: storage}
+        - {to: db2, kind: storage}
+        - {to: db2, kind: storage, access: read, prefix: B}
+        - {to: cache, kind: network}
+  rules:
+    - {check: components.pay-api.parameters.replicas < 3, message: m}
+    - {check: "${true}", message: m}
+  outputs: {url: "${components.db.outputs.hots}"}
+"#;
+    insta::assert_snapshot!(shown(check_fractal(&yaml(fractal))));
+}

@@ -4,13 +4,17 @@ use std::{
     fs::{File, OpenOptions},
     os::unix::fs::OpenOptionsExt,
     path::Path,
-    sync::{Arc, mpsc},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+        mpsc,
+    },
     thread::JoinHandle,
 };
 
 use async_trait::async_trait;
 use redb::{Database, DatabaseError, backends};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot};
 
 use super::{Commit, Revision, Snapshot, Store, StoreError, tables};
 
@@ -28,7 +32,9 @@ pub struct Embedded {
 
 struct Shared {
     database: Database,
-    latest: watch::Sender<Revision>,
+    latest: AtomicU64,
+    /// Wakes in a fixed order, unlike a `watch` channel, which a seeded run depends on.
+    committed: Notify,
 }
 
 impl Embedded {
@@ -66,15 +72,16 @@ impl Shared {
                 other => StoreError::Failed(other.to_string()),
             },
         )?;
-        let latest = watch::Sender::new(tables::prepare(&database)?);
-        Ok(Arc::new(Self { database, latest }))
+        let latest = AtomicU64::new(tables::prepare(&database)?);
+        Ok(Arc::new(Self { database, latest, committed: Notify::new() }))
     }
 
     fn write(&self, commits: &[Commit]) -> Vec<Outcome> {
         match tables::write(&self.database, commits) {
             Ok(outcomes) => {
                 if let Some(revision) = outcomes.iter().flatten().max() {
-                    self.latest.send_replace(*revision);
+                    self.latest.fetch_max(*revision, Ordering::SeqCst);
+                    self.committed.notify_waiters();
                 }
                 outcomes.into_iter().map(Ok).collect()
             }
@@ -108,7 +115,12 @@ impl Store for Embedded {
     }
 
     async fn wait_past(&self, revision: Revision) {
-        // The sender lives as long as `self`, so the wait cannot fail.
-        let _ = self.shared.latest.subscribe().wait_for(|latest| *latest > revision).await;
+        loop {
+            let committed = self.shared.committed.notified();
+            if self.shared.latest.load(Ordering::SeqCst) > revision {
+                return;
+            }
+            committed.await;
+        }
     }
 }

@@ -1,0 +1,38 @@
+# `./just RECIPE` installs what a recipe needs, `just` included.
+
+lab_tools := env("LAB_TOOLS", env("HOME") / ".cache/fractald-lab")
+binary := env("CARGO_TARGET_DIR", "target") / "debug/fractald"
+
+# List the recipes
+default:
+    @just --list --unsorted
+
+# Run the examples on the lab, cause drift and see it repaired
+demo:
+    cargo build --locked
+    tests/lab/lab run -- tests/demo "{{ absolute_path(binary) }}"
+
+# Run the tests; arguments go to `cargo test`
+test *arguments:
+    tests/lab/lab install
+    cargo test --locked {{ arguments }}
+
+# Check formatting and run the linters
+lint:
+    cargo fmt --check
+    cargo clippy --locked --all-targets -- -D warnings
+    shellcheck --external-sources just .ci/run tests/demo tests/lab/lab tests/lab/*.sh
+    ruff check --no-cache --quiet tests/lab
+    ruff format --no-cache --check --quiet tests/lab
+    tests/lab/lab install
+    ! "{{ lab_tools }}/vcsim/go/bin/gofmt" -l tests/lab/vcsim | grep .
+    GO111MODULE=off CGO_ENABLED=0 GOPATH="{{ lab_tools }}/vcsim/gopath" GOCACHE="{{ lab_tools }}/vcsim/cache" "{{ lab_tools }}/vcsim/go/bin/go" vet tests/lab/vcsim/*.go
+
+# Write the generated pages under docs/ again
+docs:
+    UPDATE_DOCS=1 cargo test --locked --test it docs::
+
+# Measure how fast drift is repaired and bad input is refused, on a release build
+bench:
+    tests/lab/lab install
+    cargo bench --locked --bench speed

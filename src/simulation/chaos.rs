@@ -1,0 +1,81 @@
+//! Random changes under random faults: every run converges, and a seed replays identically.
+
+use super::*;
+use crate::model::status::AuditEntry;
+
+/// Returns all that happened: the trace, and the audit trail.
+fn run(seed: u64) -> (Vec<String>, Vec<AuditEntry>) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let simulation = Simulation::start(seed).await;
+        let sites = [("ocp", simulation.enroll("ocp").await), ("dc1", simulation.enroll("dc1").await)];
+        let start = |site: usize, seat: &str| simulation.agent(sites[site].0, &sites[site].1, seat, 1);
+        let mut agents = [start(0, "a"), start(1, "b")];
+        let _standby = start(0, "c");
+        simulation.world.lock().fault_rate = 0.1;
+        for _ in 0..30 {
+            let roll = |sides: u32| simulation.world.lock().random.random_range(0..sides);
+            let name = format!("s{}", roll(3));
+            match roll(8) {
+                // Refused while the name is still being deleted, or when there is nothing to delete.
+                0..=2 => drop(simulation.apply(&shop(&name, 1 + roll(5)), &[]).await),
+                3 => drop(simulation.delete(&name).await),
+                4 => drop(simulation.apply(&vm(roll(2) == 0), &[]).await.unwrap()),
+                5 => {
+                    let site = roll(2) as usize;
+                    agents[site] = start(site, ["a", "b"][site]);
+                }
+                6 => {
+                    simulation.stop_server();
+                    sleep(Duration::from_secs(roll(40).into())).await;
+                    simulation.start_server().await;
+                }
+                _ => simulation
+                    .world
+                    .lock()
+                    .resources
+                    .values_mut()
+                    .for_each(|resource| resource.state["replicas"] = 99.into()),
+            }
+            sleep(Duration::from_millis(roll(4000).into())).await;
+        }
+        simulation.world.lock().fault_rate = 0.0;
+        sleep(Duration::from_secs(120)).await;
+
+        let (systems, audit) =
+            (simulation.list::<SystemView>(Kind::LiveSystem).await, simulation.list(Kind::Audit).await);
+        let world = simulation.world.lock();
+        assert_eq!(world.violations, [""; 0], "seed {seed}");
+        assert!(systems.iter().all(|system| system.status.phase == Phase::Ready), "seed {seed}: {systems:#?}");
+        assert_eq!(
+            world.resources.len(),
+            systems.iter().map(|system| system.status.components.len()).sum::<usize>(),
+            "seed {seed}"
+        );
+        assert!(world.resources.values().all(|resource| resource.state["replicas"] != 99), "seed {seed}");
+        (world.trace.clone(), audit)
+    })
+}
+
+fn vm(large: bool) -> String {
+    let spec = format!(
+        "{{fractal: platform/app-server@1.0.0, environment: dc1, inputs: {{cpus: {}}}}}",
+        if large { 8 } else { 2 }
+    );
+    format!("{{apiVersion: fractal/v1, kind: LiveSystem, metadata: {{group: shop, name: vm}}, spec: {spec}}}")
+}
+
+#[test]
+fn a_seed_replays_identically() {
+    let first = run(7);
+    assert!(first.0.iter().any(|line| line.contains("Create")) && first.0.iter().any(|line| line.contains("lost")));
+    assert_eq!(first, run(7));
+    assert_ne!(first, run(8));
+}
+
+/// FRACTAL_SEEDS raises the number of runs.
+#[test]
+fn every_seed_converges_without_breaking_a_rule() {
+    let seeds = std::env::var("FRACTAL_SEEDS").map_or(10, |count| count.parse().unwrap());
+    (100..100 + seeds).for_each(|seed| drop(run(seed)));
+}

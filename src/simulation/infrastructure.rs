@@ -1,0 +1,138 @@
+//! Infrastructure that is slow, times out after succeeding, and notes each write that breaks a safety rule.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use tokio::time::{Instant, sleep};
+
+use super::Shared;
+use crate::{
+    agent::provider::{Changed, Fault, Found, Health, Job, Marked, Observed, Provider, Step},
+    catalog,
+    diff::diff,
+    model::{
+        json,
+        names::{ComponentId, ComponentName, EnvironmentName},
+        report::Impact,
+    },
+};
+
+const CREATION: Duration = Duration::from_secs(3);
+
+pub(super) type Resources = BTreeMap<ComponentId, Resource>;
+
+pub(super) struct Resource {
+    pub name: ComponentName,
+    pub environment: EnvironmentName,
+    pub state: serde_json::Value,
+    pub depends_on: Vec<ComponentId>,
+    pub exists_from: Instant,
+}
+
+pub(super) struct Infrastructure {
+    world: Shared,
+    environment: EnvironmentName,
+    seat: String,
+}
+
+impl Infrastructure {
+    pub fn new(world: Shared, environment: EnvironmentName, seat: &str) -> Self {
+        Self { world, environment, seat: seat.to_owned() }
+    }
+
+    async fn call(&self, what: &str) -> Result<(), Fault> {
+        self.world.latency().await;
+        if self.world.lock().fails(what) { Err(Fault::Unreachable("timed out".to_owned())) } else { Ok(()) }
+    }
+}
+
+fn wanted(job: &Job, existing: Option<&Resource>) -> serde_json::Value {
+    let mut state = json(&job.intent.parameters);
+    state["generation"] = job.intent.generation.into();
+    state["wires"] = json(&job.wires);
+    if job.intent.protected {
+        let password = job.password(&job.intent.id, "owner").map(|password| password.expose().into());
+        state["password"] = password.or_else(|| Some(existing?.state["password"].clone())).unwrap_or_default();
+    }
+    state
+}
+
+impl Provider for Infrastructure {
+    type Seen = ();
+
+    fn offers(&self) -> Vec<&'static str> {
+        catalog::OFFERS.map(|offer| offer.name).into()
+    }
+
+    async fn survey(&self) -> Result<Vec<Marked>, Fault> {
+        self.call("a survey").await?;
+        let world = self.world.lock();
+        let own = world.resources.iter().filter(|(_, resource)| resource.environment == self.environment);
+        Ok(own
+            .map(|(id, resource)| Marked { id: id.clone(), resource: resource.name.to_string(), copy: false })
+            .collect())
+    }
+
+    async fn changed(&self) -> Changed {
+        sleep(Duration::from_secs(5)).await;
+        Changed::Everything
+    }
+
+    async fn observe(&self, job: &Job) -> Result<(Observed, ()), Fault> {
+        self.call("a read").await?;
+        let observed = match self.world.lock().resources.get(&job.intent.id) {
+            None => Observed::Absent,
+            Some(resource) if Instant::now() < resource.exists_from => Observed::Busy("creating".to_owned()),
+            Some(resource) => Observed::Ours(Found {
+                generation: resource.state["generation"].as_u64().unwrap(),
+                changes: diff(&wanted(job, Some(resource)), &resource.state, |_| Impact::InPlace),
+                health: if resource.state["image"] == "broken" {
+                    Health::Waiting("it crashes".to_owned())
+                } else {
+                    Health::Ready
+                },
+                outputs: [("host".to_owned(), job.intent.id.as_str().into())].into_iter().collect(),
+                ..Found::default()
+            }),
+        };
+        Ok((observed, ()))
+    }
+
+    async fn apply(&self, job: &Job, step: Step, (): ()) -> Result<String, Fault> {
+        self.call("a write").await?;
+        {
+            let (mut world, intent, now) = (self.world.lock(), &job.intent, Instant::now());
+            let existing = world.resources.get(&intent.id);
+            let violation = match (step, existing) {
+                (Step::Create, Some(_)) => Some("a duplicate"),
+                (Step::Delete, _) if intent.is_live() => Some("a deletion without a tombstone"),
+                (Step::Delete, _) if world.resources.values().any(|other| other.depends_on.contains(&intent.id)) => {
+                    Some("a deletion out of order")
+                }
+                (_, Some(resource)) if now < resource.exists_from => Some("a write during a task"),
+                (_, Some(resource)) if resource.state["generation"].as_u64() > Some(intent.generation) => {
+                    Some("an older generation")
+                }
+                _ => None,
+            };
+            let (state, exists_from) =
+                (wanted(job, existing), existing.map_or(now + CREATION, |resource| resource.exists_from));
+            let resource = Resource {
+                name: intent.name.clone(),
+                environment: self.environment.clone(),
+                state,
+                depends_on: intent.depends_on.clone(),
+                exists_from,
+            };
+            match step {
+                Step::Update if existing.is_none() => return Err(Fault::Stale),
+                Step::Delete => world.resources.remove(&intent.id),
+                _ => world.resources.insert(intent.id.clone(), resource),
+            };
+            world.violations.extend(violation.map(|what| format!("{what}: {} {}", job.system, intent.name)));
+            world.note(format!("{} {step:?} {} {}", self.seat, intent.name, intent.id));
+        }
+        self.call("a write's answer").await.map(|()| format!("{step:?}"))
+    }
+
+    async fn close(&self) {}
+}

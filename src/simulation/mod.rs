@@ -1,0 +1,229 @@
+//! The real `control` and `agent` in one process, on virtual time and seeded randomness.
+//!
+//! Only the infrastructure and the network are fakes, and they exist to inject faults. Test code.
+
+mod chaos;
+mod infrastructure;
+mod network;
+mod rules;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, sleep},
+};
+use tokio_util::sync::CancellationToken;
+
+use self::{infrastructure::Infrastructure, network::Network};
+use crate::{
+    agent::{self, Settings},
+    control::{Control, Principal},
+    model::{
+        api::{Apply, Filter, Kind, Options, Outcome, Refusal},
+        clock::{Clock, Random},
+        protocol::Enroll,
+        report::Phase,
+        source::SourceFile,
+        status::{SystemStatus, SystemView},
+    },
+    pki::{
+        authority::{self, DAY, Peer},
+        seed::Seed,
+    },
+    store::{Commit, Embedded, Store},
+};
+
+const ADMIN: &Principal = &Principal::Server;
+const SETUP: &str = concat!(
+    include_str!("../../assets/examples/1-setup.yaml"),
+    "---\n",
+    include_str!("../../assets/examples/2-three-tier.yaml"),
+    "---\n",
+    include_str!("../../assets/examples/3-app-server.yaml"),
+);
+
+/// What the fakes share. Its lock is never held across an await.
+struct World {
+    started: Instant,
+    random: StdRng,
+    /// How often a call is lost, before or after it takes effect.
+    fault_rate: f64,
+    /// `None` while the server is down.
+    control: Option<Arc<Control>>,
+    resources: infrastructure::Resources,
+    paused: bool,
+    /// Every write to the infrastructure and every fault, with its time.
+    trace: Vec<String>,
+    violations: Vec<String>,
+}
+
+impl World {
+    fn note(&mut self, what: String) {
+        self.trace.push(format!("{:?} {what}", self.started.elapsed()));
+    }
+
+    fn fails(&mut self, what: &str) -> bool {
+        let fails = self.random.random_bool(self.fault_rate);
+        if fails {
+            self.note(format!("lost {what}"));
+        }
+        fails
+    }
+}
+
+#[derive(Clone)]
+struct Shared(Arc<Mutex<World>>);
+
+impl Shared {
+    fn lock(&self) -> std::sync::MutexGuard<'_, World> {
+        self.0.lock().unwrap()
+    }
+
+    async fn latency(&self) {
+        let millis = self.lock().random.random_range(1..80);
+        sleep(Duration::from_millis(millis)).await;
+    }
+}
+
+struct Simulation {
+    world: Shared,
+    clock: Clock,
+    store: Arc<dyn Store>,
+}
+
+/// An agent process. Dropping it is `kill -9`.
+struct Agent(JoinHandle<Result<(), Refusal>>);
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+fn shop(name: &str, replicas: u32) -> String {
+    format!(
+        "{{apiVersion: fractal/v1, kind: LiveSystem, metadata: {{group: shop, name: {name}}}, spec: \
+         {{fractal: platform/three-tier@1.0.0, environment: ocp, inputs: {{image: app, replicas: {replicas}}}}}}}"
+    )
+}
+
+fn confirming(components: &[&str]) -> Options {
+    Options { dry_run: false, confirm: components.iter().map(ToString::to_string).collect() }
+}
+
+impl Simulation {
+    async fn start(seed: u64) -> Self {
+        let (started, epoch) = (Instant::now(), Timestamp::constant(1_900_000_000, 0));
+        let (random, resources) = (StdRng::seed_from_u64(seed), Default::default());
+        let world = World {
+            started,
+            random,
+            fault_rate: 0.0,
+            control: None,
+            resources,
+            paused: false,
+            trace: vec![],
+            violations: vec![],
+        };
+        let clock = Arc::new(move || epoch + started.elapsed());
+        let simulation =
+            Self { world: Shared(Arc::new(Mutex::new(world))), clock, store: Arc::new(Embedded::in_memory().unwrap()) };
+        simulation.start_server().await;
+        simulation.apply(SETUP, &[]).await.unwrap();
+        simulation
+    }
+
+    fn random(&self) -> Random {
+        Random::seeded(self.world.lock().random.random())
+    }
+
+    async fn start_server(&self) {
+        let control = Control::open(self.store.clone(), self.clock.clone(), self.random(), DAY * 7).await.unwrap();
+        self.world.lock().control = Some(Arc::new(control));
+    }
+
+    fn stop_server(&self) {
+        self.world.lock().control = None;
+    }
+
+    /// What a snapshot of the server's VM would hold.
+    async fn copy_of_store(&self) -> Arc<dyn Store> {
+        let (copy, entries) =
+            (Embedded::in_memory().unwrap(), self.store.snapshot().await.unwrap().scan("").await.unwrap());
+        let writes = entries.into_iter().map(|entry| (entry.key, Some(entry.value))).collect();
+        copy.commit(Commit { writes, ..Commit::default() }).await.unwrap();
+        Arc::new(copy)
+    }
+
+    fn control(&self) -> Arc<Control> {
+        self.world.lock().control.clone().expect("the server is up")
+    }
+
+    async fn enroll(&self, environment: &str) -> Principal {
+        let (control, ttl) = (self.control(), SignedDuration::from_hours(1));
+        let token = control.create_token(ADMIN, &environment.parse().unwrap(), ttl).await.unwrap().token;
+        let csr = authority::signing_request(&authority::generate_key().unwrap()).unwrap();
+        let enrolled = control.enroll(&Principal::Anonymous, &Enroll { token, csr }).await.unwrap();
+        Principal::Certificate(
+            Peer::of(&CertificateDer::from_pem_slice(enrolled.certificate.as_bytes()).unwrap()).unwrap(),
+        )
+    }
+
+    /// `seat` names its machine, and `seed` fills its seed.
+    fn agent(&self, environment: &str, principal: &Principal, seat: &str, seed: u8) -> Agent {
+        let (world, switch) = (self.world.clone(), self.world.clone());
+        let settings = Settings {
+            process: self.random().uuid(),
+            seat: seat.to_owned(),
+            seed: Seed::new(&[seed; 32]),
+            clock: self.clock.clone(),
+            offers: None,
+            resync: Duration::from_secs(30),
+            paused: Box::new(move || switch.lock().paused.then(|| "paused by hand".to_owned())),
+        };
+        let network =
+            Network { world: world.clone(), principal: principal.clone(), environment: environment.parse().unwrap() };
+        let infrastructure = Infrastructure::new(world, environment.parse().unwrap(), seat);
+        Agent(tokio::spawn(agent::run(network, infrastructure, settings, CancellationToken::new())))
+    }
+
+    async fn apply(&self, text: &str, confirm: &[&str]) -> Result<Vec<Outcome>, Refusal> {
+        let files = vec![SourceFile { name: "f.yaml".to_owned(), text: text.to_owned() }];
+        self.control().apply(ADMIN, &Apply { files, options: confirming(confirm) }).await
+    }
+
+    async fn delete(&self, name: &str) -> Result<Outcome, Refusal> {
+        self.control().delete(ADMIN, Kind::LiveSystem, &format!("shop/{name}"), &confirming(&["db", "vm"])).await
+    }
+
+    async fn list<T: serde::de::DeserializeOwned>(&self, kind: Kind) -> Vec<T> {
+        serde_json::from_value(self.control().list(ADMIN, kind, &Filter::default()).await.unwrap().into()).unwrap()
+    }
+
+    async fn status(&self, name: &str) -> SystemStatus {
+        let view = self.control().get(ADMIN, Kind::LiveSystem, &format!("shop/{name}")).await.unwrap();
+        serde_json::from_value::<SystemView>(view).unwrap().status
+    }
+
+    /// Lets `seconds` pass, and then the system must have this phase.
+    async fn expect(&self, seconds: u64, name: &str, phase: Phase) -> SystemStatus {
+        sleep(Duration::from_secs(seconds)).await;
+        let status = self.status(name).await;
+        assert_eq!(status.phase, phase, "{status:#?}\n{:#?}", self.world.lock().trace);
+        assert_eq!(self.world.lock().violations, [""; 0]);
+        status
+    }
+
+    /// The trace since the last call, without times and identities.
+    fn writes(&self) -> Vec<String> {
+        let trace = std::mem::take(&mut self.world.lock().trace);
+        trace.iter().map(|line| line.split(' ').skip(1).take(3).collect::<Vec<_>>().join(" ")).collect()
+    }
+}
