@@ -152,7 +152,7 @@ pub struct Files {
 #[derive(Args)]
 pub struct Group {
     /// The Resource Group; needed only where a name is in several
-    #[arg(short, long = "group", value_name = "GROUP", id = "group")]
+    #[arg(short = 'g', long = "group", value_name = "GROUP", id = "group")]
     pub name: Option<GroupName>,
 }
 

@@ -185,13 +185,23 @@ impl Page {
             row!["Offer:", offer.metadata.name],
             row!["Service:", offer.service],
             row!["Component:", offer.component],
+            row!["Also written:", offer.aliases.join(", ")],
             row!["Description:", offer.description],
+            row!["Protected:", if offer.protected { "yes, unless the Blueprint says otherwise" } else { "no" }],
             row!["Provider:", offer.provider],
-            row!["Environments:", joined(&offer.environments)],
+            row![
+                "Environments:",
+                if offer.environments.is_empty() { String::new() } else { joined(&offer.environments) }
+            ],
         ]);
         let parameters = Parameter::all_of(&offer.parameters);
         let rows = parameters.iter().map(|it| row![it.name, it.kind, it.default, it.impact, it.description]);
         self.list("Parameters", &["NAME", "TYPE", "DEFAULT", "A CHANGE IS", "DESCRIPTION"], rows);
+        let links = offer
+            .links
+            .iter()
+            .map(|link| row![link.kind, link.to, joined(link.injects.iter().map(|name| format!("PREFIX_{name}")))]);
+        self.list("Links", &["KIND", "TO", "INJECTS"], links);
         self.list("Outputs", &[], offer.outputs.iter().map(|(name, meaning)| row![name, meaning]));
     }
 }

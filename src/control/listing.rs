@@ -21,7 +21,8 @@ use crate::{
         protocol::HEARTBEAT,
         report::{Change, Drift, Impact, Report, StrayKind},
         status::{
-            AgentState, AgentView, DriftState, DriftView, EnvironmentStatus, Named, OfferView, SystemView, WithStatus,
+            AgentState, AgentView, DriftState, DriftView, EnvironmentStatus, Named, OfferLink, OfferView, SystemView,
+            WithStatus,
         },
     },
 };
@@ -148,12 +149,20 @@ async fn system_view(transaction: &mut Transaction, system: System, sites: &mut 
 }
 
 fn offers(sites: &Sites) -> impl Iterator<Item = OfferView> {
-    catalog::OFFERS.into_iter().map(|offer| OfferView {
+    let texts = |names: &[&str]| names.iter().map(ToString::to_string).collect();
+    catalog::OFFERS.into_iter().map(move |offer| OfferView {
         metadata: Named { name: offer.name.to_owned() },
         component: offer.component.to_owned(),
         service: offer.service.to_owned(),
         provider: offer.provider,
         description: offer.description.to_owned(),
+        aliases: texts(offer.aliases),
+        protected: offer.holds_data,
+        links: offer
+            .links
+            .iter()
+            .map(|rule| OfferLink { kind: rule.kind, to: rule.to.to_owned(), injects: texts(rule.injects) })
+            .collect(),
         parameters: offer.schema().clone(),
         outputs: offer.outputs.iter().map(|(name, meaning)| ((*name).to_owned(), (*meaning).to_owned())).collect(),
         environments: sites

@@ -13,6 +13,7 @@ use crate::{
     model::{
         api::{ComponentChange, Effect, Kind, Options, Outcome, Refusal, Run, Verb},
         documents::{Environment, Fractal, Invocation, LiveSystem, Manifest},
+        intent::Intent,
         names::{ComponentId, ComponentName, EnvironmentName},
         problem::{Diagnostic, Path, Problem},
         report::Condition,
@@ -70,7 +71,8 @@ impl Control {
 /// Tombstones every component. The record, and so the name, stays until the last is confirmed gone.
 pub(super) async fn delete(transaction: &mut Transaction, name: &str, options: &Options) -> Result<Outcome> {
     let stored = transaction.require(&records::system(name), Kind::LiveSystem, name).await?;
-    let Plan { intents, changes } = compiler::removal(&stored.intents);
+    let Plan { mut intents, changes } = compiler::removal(&stored.intents);
+    drop_unseen_tombstones(transaction, &mut intents).await?;
     let refused = without_consent(name, &changes, options);
     if !refused.is_empty() {
         return Err(unlocated(refused));
@@ -127,8 +129,9 @@ pub(super) async fn revise(
         renew: &renew,
     });
     problems.extend(compiled.as_ref().map_or_else(Clone::clone, |plan| without_consent(&name, &plan.changes, options)));
-    let (Ok(Plan { intents, changes }), true) = (compiled, problems.is_empty()) else { return Ok(Err(problems)) };
+    let (Ok(Plan { mut intents, changes }), true) = (compiled, problems.is_empty()) else { return Ok(Err(problems)) };
 
+    drop_unseen_tombstones(transaction, &mut intents).await?;
     let operations = document.spec.operations.take().map(|list| compiler::prune(&sources.fractal.spec, list));
     document.spec.operations = operations.filter(|list| !list.is_empty());
     let system = System { uid, document, compilations, deleting: false, intents };
@@ -138,6 +141,17 @@ pub(super) async fn revise(
         transaction.audit(verb.as_str(), Kind::LiveSystem, &name, summary(&changes));
     }
     Ok(Ok(Outcome { kind: Kind::LiveSystem, name, verb, components: changes }))
+}
+
+/// Where no agent has ever had the lease, nothing can exist, and nobody would confirm its removal.
+async fn drop_unseen_tombstones(transaction: &mut Transaction, intents: &mut Vec<Intent>) -> Result<()> {
+    let tombstoned = intents.iter().filter(|intent| !intent.is_live()).map(|intent| intent.environment.clone());
+    for environment in tombstoned.collect::<BTreeSet<_>>() {
+        if transaction.get(&records::lease(&environment)).await?.is_none() {
+            intents.retain(|intent| intent.is_live() || intent.environment != environment);
+        }
+    }
+    Ok(())
 }
 
 /// Stores a system, and wakes the agent of each environment whose intents changed.

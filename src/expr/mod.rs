@@ -36,6 +36,10 @@ impl Expression {
             parser.parse(text).map_err(|failure| failure.errors.first().map(|error| error.msg.clone()))
         });
         match parsed.unwrap_or(Err(None)) {
+            // The parser bounds brackets, but not chains such as `a + b + c`, which evaluation recurses into too.
+            Ok(tree) if !references::is_within(&tree, limits::EXPRESSION_DEPTH) => {
+                Err(format!("an expression nests or chains at most {} levels; split it", limits::EXPRESSION_DEPTH))
+            }
             Ok(tree) => Ok(Self { text: text.trim().to_owned(), tree }),
             Err(cause) => Err(format!("`{text}` is not a valid expression: {}", cause.unwrap_or_default())),
         }

@@ -78,6 +78,14 @@ pub(super) fn operands(node: &IdedExpr) -> Vec<&IdedExpr> {
     }
 }
 
+pub(super) fn is_within(node: &IdedExpr, levels: u16) -> bool {
+    let below = match &node.expr {
+        Expr::Comprehension(fold) => vec![&fold.iter_range, &fold.loop_step],
+        _ => operands(node),
+    };
+    levels > 0 && below.into_iter().all(|operand| is_within(operand, levels - 1))
+}
+
 fn collect<'e>(node: &'e IdedExpr, bound: &mut Vec<&'e str>, found: &mut Vec<Path>) {
     let path = match &node.expr {
         Expr::Select(select) => static_path(&select.operand).map(|path| path.key(&select.field)),

@@ -37,8 +37,8 @@ fn what_cannot_be_evaluated_is_refused_with_its_cause() {
         ("${inputs.n / 0}".to_owned(), "cannot be evaluated"),
         ("${'a'.matches('(a{999}){999}')}".to_owned(), "cannot be evaluated"),
         (format!("${{{}1{}}}", "[".repeat(200), "]".repeat(200)), "not a valid expression"),
-(format!("${{1{}}}", "+1".repeat(500)), "not a valid expression"),
-(format!("${{inputs{}}}", ".a".repeat(500)), "not a valid expression"),
+        (format!("${{1{}}}", "+1".repeat(500)), "at most 32 levels"),
+        (format!("${{inputs{}}}", ".a".repeat(500)), "at most 32 levels"),
         (format!("${{'{}'}}", "a".repeat(2000)), "at most 1024 bytes"),
         ("${inputs.list.all(a, inputs.list.all(b, inputs.list.all(c, a + b >= c - 200)))}".to_owned(), "limit"),
         (doubling, "limit"),
@@ -62,4 +62,40 @@ fn references_are_checked_against_what_exists() {
         check("components.pay-api.x").unwrap_err(),
         "`components.pay-api` is a subtraction in CEL; write `components[\"pay-api\"]`"
     );
+}
+
+#[test]
+fn no_way_of_nesting_overflows_the_stack() {
+    let wrappers = [
+        ("(", ")"),
+        ("[", "]"),
+        ("{1:", "}"),
+        ("!", ""),
+        ("-", ""),
+        ("-(", ")"),
+        ("!(", ")"),
+        ("int(", ")"),
+        ("true?1:", ""),
+        ("true?(", "):1"),
+        ("1+", ""),
+        ("1<", ""),
+        ("1||", ""),
+        ("(1+", ")"),
+        ("(", "+1)"),
+        ("", "[0]"),
+        ("", ".a"),
+        ("", ".f()"),
+        ("[1].all(a,", ")"),
+        ("[1].map(a,", ")"),
+        ("", ".map(a,a)"),
+        ("has(", ".a)"),
+        ("a{b:", "}"),
+    ];
+    for (open, close) in wrappers {
+        let most = (limits::EXPRESSION_BYTES - 11) / (open.len() + close.len());
+        let outcomes = (1..=40)
+            .chain([most])
+            .map(|count| rendered(json!(format!("${{{}inputs.n{}}}", open.repeat(count), close.repeat(count)))));
+        assert!(outcomes.flat_map(Result::err).all(|cause| !cause.contains("the evaluator failed")), "{open}{close}");
+    }
 }

@@ -10,6 +10,7 @@ use super::{
     Object,
     api::Kind,
     documents::{Environment, LiveSystem, ProviderKind},
+    fractal::LinkKind,
     keyword::keywords,
     names::{ComponentName, EnvironmentName, GroupName, SystemName},
     report::{Action, Change, Phase, Stray},
@@ -75,11 +76,25 @@ pub struct OfferView {
     pub service: String,
     pub provider: ProviderKind,
     pub description: String,
+    /// Other spellings of the Service or the Component.
+    pub aliases: Vec<String>,
+    /// Whether a component is protected unless its Blueprint says otherwise.
+    pub protected: bool,
+    pub links: Vec<OfferLink>,
     /// JSON Schema.
     pub parameters: Value,
     pub outputs: BTreeMap<String, String>,
     /// Where an agent supplies it.
     pub environments: Vec<EnvironmentName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OfferLink {
+    pub kind: LinkKind,
+    /// A Component.
+    pub to: String,
+    /// The variables that it injects, each after the Link's prefix and `_`.
+    pub injects: Vec<String>,
 }
 
 keywords!(AgentState { Active = "Active", Standby = "Standby", Silent = "Silent" });

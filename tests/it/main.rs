@@ -1,4 +1,9 @@
 //! The real binary against real peers. One test binary, with a module for each topic.
 
+mod docs;
+mod documents;
+mod layout;
 mod support;
+mod trust;
+mod tui;
 mod vsphere;

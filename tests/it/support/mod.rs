@@ -56,3 +56,28 @@ pub fn block_on<T>(call: impl Future<Output = T>) -> T {
     });
     RUNTIME.block_on(call)
 }
+
+/// For each stated limit: its name, documents past it, and a part of the refusal.
+pub fn past_limits() -> [(&'static str, String, &'static str); 6] {
+    let aliases: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
+    let components: String = (0..1001).map(|n| format!("      c{n}: {{type: Storage.RelationalDbms}}\n")).collect();
+    let list = format!("{:?}", Vec::from_iter(0..40));
+    let loops = format!("check: '{}true{}'", format!("{list}.all(a, ").repeat(5), ")".repeat(5));
+    let rule = "check: components.web.parameters.replicas <= 6";
+    [
+        ("request size", format!("{SETUP}# {}\n", "x".repeat(5 << 20)), "limit of 4 MiB"),
+        ("nesting", "[".repeat(1 << 20), "32 levels of nesting"),
+        ("alias expansion", format!("a0: &a0 [x]\n{aliases}"), "with aliases expanded"),
+        (
+            "expression length",
+            storefront().replace(rule, &format!("check: {}true", "true && ".repeat(200))),
+            "at most 1024 bytes",
+        ),
+        ("expression cost", storefront().replace(rule, &loops), "could cost more than the limit"),
+        (
+            "components",
+            storefront().replace("    components:\n", &format!("    components:\n{components}")),
+            "1 to 1000 components",
+        ),
+    ]
+}

@@ -1,0 +1,48 @@
+//! The pages that are generated from the binary. `./just docs` writes them again.
+
+use std::path::Path;
+
+use crate::support::Site;
+
+fn assert_current(page: &str, generated: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(page);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, generated).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == generated, "docs/{page} is out of date; run `./just docs`");
+}
+
+fn section(title: &str, body: &str) -> String {
+    format!("\n## {title}\n\n```text\n{}\n```\n", Vec::from_iter(body.trim_end().lines().map(str::trim_end)).join("\n"))
+}
+
+#[test]
+fn the_command_reference_is_current() {
+    let site = Site::start();
+    let overview = site.cli("--help").ok();
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands = listed
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|name| *name != "help");
+    let mut page =
+        "# Commands\n\nGenerated from `--help` by `./just docs`.\n".to_owned() + &section("fractald", &overview);
+    for command in commands.map(|name| if name == "token" { "token create" } else { name }) {
+        page += &section(command, &site.cli(&format!("{command} -h")).ok());
+    }
+    assert_current("commands.md", &page);
+}
+
+#[test]
+fn the_offer_reference_is_current() {
+    let site = Site::start();
+    let mut page =
+        "# Offers\n\nGenerated from `fractald describe offer` by `./just docs`. A component's `type` may name the \
+                    Offer, its Service or its Component.\n"
+            .to_owned();
+    for offer in site.get("offers")["items"].as_array().unwrap() {
+        let name = offer["metadata"]["name"].as_str().unwrap();
+        page += &section(name, &site.cli(&format!("describe offer {name}")).ok());
+    }
+    assert_current("offers.md", &page);
+}
