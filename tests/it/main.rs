@@ -3,6 +3,7 @@
 mod docs;
 mod documents;
 mod layout;
+mod openshift;
 mod support;
 mod trust;
 mod tui;

@@ -167,3 +167,6 @@ impl Watch {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,6 +2,7 @@
 // The benchmark uses a part of this module.
 #![allow(dead_code)]
 
+pub mod kube;
 pub mod lab;
 pub mod process;
 pub mod site;

@@ -1,0 +1,155 @@
+//! The lab's Kubernetes, as an administrator uses it.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use serde_json::{Value, json};
+
+use super::{
+    eventually,
+    lab::{Lab, tool},
+    site::{Ran, run},
+};
+
+const MANUAL: &str = include_str!("../../../docs/openshift.md");
+
+pub struct Cluster {
+    lab: Lab,
+}
+
+/// A service account for one agent, so that the audit log tells agents apart.
+pub struct User {
+    pub name: String,
+    pub token: String,
+    pub kubeconfig: PathBuf,
+    account: String,
+}
+
+impl User {
+    /// An agent's `openshift:` section.
+    pub fn config(&self) -> String {
+        format!("openshift:\n  kubeconfig: {}\n", self.kubeconfig.display())
+    }
+
+    /// Rewrites the kubeconfig, to lead to another address or to hold another token.
+    pub fn replace_in_kubeconfig(&self, old: &str, new: &str) {
+        let text = std::fs::read_to_string(&self.kubeconfig).unwrap();
+        assert!(text.contains(old));
+        std::fs::write(&self.kubeconfig, text.replace(old, new)).unwrap();
+    }
+}
+
+/// The ClusterRole that the manual tells administrators to create.
+pub fn documented_role() -> Value {
+    let block = MANUAL.split("```yaml\n").find(|block| block.contains("kind: ClusterRole\n")).unwrap();
+    serde_saphyr::from_str(block.split("```").next().unwrap()).unwrap()
+}
+
+impl Cluster {
+    /// One for all tests. Each has its own install, so none sees another's objects.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+        &SHARED
+    }
+
+    /// For a test that changes the cluster as a whole.
+    pub fn start() -> Self {
+        let cluster = Self { lab: Lab::up(&["kube"]) };
+        cluster.create(&documented_role());
+        cluster
+    }
+
+    /// `127.0.0.1:PORT`
+    pub fn address(&self) -> String {
+        self.lab.read("kubeconfig").split("https://").nth(1).unwrap().split('"').next().unwrap().to_owned()
+    }
+
+    pub fn try_kubectl(&self, arguments: &[&str], stdin: &str) -> Ran {
+        self.kubectl_with(&self.lab.path("kubeconfig"), arguments, stdin)
+    }
+
+    fn kubectl_with(&self, kubeconfig: &Path, arguments: &[&str], stdin: &str) -> Ran {
+        let mut command = Command::new(tool("kubectl"));
+        command.env_clear().env("KUBECONFIG", kubeconfig).env("KUBECACHEDIR", self.lab.path("cache"));
+        run(command.args(arguments), stdin.as_bytes())
+    }
+
+    /// `line` is split at spaces.
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        self.try_kubectl(&Vec::from_iter(line.split_whitespace()), "").ok()
+    }
+
+    /// `kubectl get WHAT`; `null` if it is not there.
+    #[track_caller]
+    pub fn get(&self, what: &str) -> Value {
+        let text = self.kubectl(&format!("get {what} -o json --ignore-not-found"));
+        if text.is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap() }
+    }
+
+    #[track_caller]
+    pub fn list(&self, what: &str) -> Vec<Value> {
+        self.get(what)["items"].as_array().cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn create(&self, object: &Value) {
+        self.try_kubectl(&["create", "-f", "-"], &object.to_string()).ok();
+    }
+
+    /// A list is a JSON patch, and a map a strategic merge patch.
+    #[track_caller]
+    pub fn patch(&self, what: &str, patch: Value) {
+        let (kind, patch) = (if patch.is_array() { "json" } else { "strategic" }, patch.to_string());
+        let arguments = ["patch", "--type", kind, "-p", &patch].into_iter().chain(what.split_whitespace());
+        self.try_kubectl(&Vec::from_iter(arguments), "").ok();
+    }
+
+    /// A new user with exactly the documented rights.
+    pub fn agent_user(&self) -> User {
+        let user = self.user_without_rights();
+        self.grant(&user, "fractald-agent");
+        user
+    }
+
+    pub fn user_without_rights(&self) -> User {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        let account = format!("fractald-{}", NEXT.fetch_add(1, Ordering::Relaxed));
+        self.kubectl(&format!("create serviceaccount {account}"));
+        let token = self.kubectl(&format!("create token {account}")).trim().to_owned();
+        let mut config: Value = serde_saphyr::from_str(&self.lab.read("kubeconfig")).unwrap();
+        config["users"][0]["user"] = json!({"token": token});
+        let kubeconfig = self.lab.path(&format!("{account}.kubeconfig"));
+        std::fs::write(&kubeconfig, config.to_string()).unwrap();
+        User { name: format!("system:serviceaccount:default:{account}"), token, kubeconfig, account }
+    }
+
+    /// Returns once the user may at least list pods.
+    pub fn grant(&self, user: &User, role: &str) {
+        self.kubectl(&format!(
+            "create clusterrolebinding {}-{role} --clusterrole {role} --user {}",
+            user.account, user.name
+        ));
+        let ask = || self.kubectl_with(&user.kubeconfig, &["auth", "can-i", "list", "pods", "-A"], "");
+        eventually("the grant take effect", ask, |ran| ran.success);
+    }
+
+    /// The user's write requests, oldest first and refused ones included, as in `delete services web-1f3a`.
+    pub fn writes(&self, user: &User) -> Vec<String> {
+        let log = self.lab.read("audit.log");
+        let theirs = log.lines().filter(|line| line.contains(&format!(r#""username":"{}""#, user.name)));
+        // The last line may still be incomplete.
+        let events = theirs.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let line = |event: Value| {
+            let words = [&event["verb"], &event["objectRef"]["resource"], &event["objectRef"]["name"]];
+            words.map(|word| word.as_str().unwrap_or_default()).join(" ")
+        };
+        events.map(line).filter(|line| !line.contains("selfsubject")).collect()
+    }
+}
