@@ -1,6 +1,6 @@
 //! The command line. These comments are its `--help`.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use jiff::SignedDuration;
@@ -130,7 +130,7 @@ pub struct Server {
     pub data_dir: PathBuf,
     /// Use 0.0.0.0:8443 to serve other machines
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
-    pub listen: SocketAddr,
+    pub listen: String,
     /// A DNS name or address by which agents and clients reach the server; repeatable
     #[arg(long, value_name = "NAME")]
     pub san: Vec<String>,

@@ -37,7 +37,7 @@ pub async fn run(options: Server, stop: CancellationToken) -> Result<(), Failure
     let store = Embedded::open(&options.data_dir.join(STORE)).map_err(|cause| unusable(&cause))?;
     let control =
         Control::open(Arc::new(store), system_clock(), Random::from_os(), options.agent_certificate_ttl).await?;
-    let listener = TcpListener::bind(options.listen)
+    let listener = TcpListener::bind(&options.listen)
         .map_err(|cause| format!("cannot listen on {}: {cause}; choose another --listen", options.listen))?;
     let bound = listener.local_addr()?;
     let local =

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{values, verdict};
+use super::{operations::assignments, values, verdict};
 use crate::{
     expr::{self, Budget, Scope},
     model::{
         Object,
         documents::SystemSpec,
-        fractal::{FractalSpec, Step},
+        fractal::FractalSpec,
         names::ComponentName,
         problem::{Path, Problem, choices},
     },
@@ -78,11 +78,12 @@ pub(super) fn expand<'a>(
     let inputs = verdict(inputs.unwrap_or_default(), problems)?;
 
     let mut expansion = Expansion { spec, inputs, settings: BTreeMap::new() };
-    let blueprint = components.iter().map(|(name, component)| (name, &component.parameters));
+    let blueprint = components
+        .iter()
+        .flat_map(|(name, component)| component.parameters.iter().map(move |(key, value)| (name, key, value)));
     expansion.set(blueprint, None, budget)?;
     for (index, operation, arguments) in invocations {
-        let steps = operation.steps.iter().map(|Step::Modify(step)| (&step.component, &step.parameters));
-        expansion.set(steps, Some((index, arguments)), budget)?;
+        expansion.set(assignments(operation, &arguments).into_iter(), Some((index, arguments)), budget)?;
     }
     Ok(expansion)
 }
@@ -90,7 +91,7 @@ pub(super) fn expand<'a>(
 impl<'a> Expansion<'a> {
     fn set(
         &mut self,
-        templates: impl Iterator<Item = (&'a ComponentName, &'a Object)>,
+        templates: impl Iterator<Item = (&'a ComponentName, &'a String, &'a Value)>,
         invocation: Option<(usize, Object)>,
         budget: &mut Budget,
     ) -> Result<(), Vec<Problem>> {
@@ -99,18 +100,16 @@ impl<'a> Expansion<'a> {
         variables.extend(arguments.map(|arguments| ("args".to_owned(), arguments.into())));
         let scope = Scope::new(variables, budget).map_err(|cause| vec![Path::of("spec.inputs").problem(cause)])?;
         let mut problems = Vec::new();
-        for (component, parameters) in templates {
-            for (name, template) in parameters {
-                let rendered = expr::render(template, &scope, budget);
-                let (value, failures) =
-                    rendered.map_or_else(|failures| (Value::Null, failures), |value| (value, Vec::new()));
-                self.settings.entry(component).or_default().insert(name, Setting { template, operation, value });
-                problems.extend(
-                    failures.into_iter().map(|problem| self.blame(component, problem.under(&Path(vec![name.clone()])))),
-                );
-                if budget.is_spent() {
-                    return verdict((), problems);
-                }
+        for (component, name, template) in templates {
+            let rendered = expr::render(template, &scope, budget);
+            let (value, failures) =
+                rendered.map_or_else(|failures| (Value::Null, failures), |value| (value, Vec::new()));
+            self.settings.entry(component).or_default().insert(name, Setting { template, operation, value });
+            problems.extend(
+                failures.into_iter().map(|problem| self.blame(component, problem.under(&Path(vec![name.clone()])))),
+            );
+            if budget.is_spent() {
+                break;
             }
         }
         verdict((), problems)

@@ -2,18 +2,46 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::expand::inputs_used;
+use crate::expr;
 use crate::model::{
+    Object,
     documents::{Invocation, SystemSpec},
-    fractal::{FractalSpec, Step},
+    fractal::{FractalSpec, Operation, Step},
     names::ComponentName,
     problem::{Path, Problem},
 };
 
-/// The parameters that an operation writes, or `None` if the Interface does not have it.
+/// What one run of an operation sets, in order. A parameter that only takes an optional argument
+/// stays as it is when that argument is not given.
+pub(super) fn assignments<'f>(
+    operation: &'f Operation,
+    given: &Object,
+) -> Vec<(&'f ComponentName, &'f String, &'f Value)> {
+    let has_value = |name: &String| {
+        given.contains_key(name) || operation.arguments.get(name).is_some_and(|schema| schema.contains_key("default"))
+    };
+    let is_skipped = |template: &Value| {
+        expr::sole_reference(template)
+            .is_some_and(|path| matches!(&path.0[..], [root, name] if root == "args" && !has_value(name)))
+    };
+    let all = operation.steps.iter().flat_map(|Step::Modify(step)| {
+        step.parameters.iter().map(|(name, template)| (&step.component, name, template))
+    });
+    all.filter(|(_, _, template)| !is_skipped(template)).collect()
+}
+
+/// The parameters that an entry writes, or `None` if the Interface does not have its operation.
 fn writes<'f>(fractal: &'f FractalSpec, invocation: &Invocation) -> Option<Vec<(&'f ComponentName, &'f String)>> {
-    let steps = fractal.interface.operations.get(&invocation.name)?.steps.iter();
-    Some(steps.flat_map(|Step::Modify(step)| step.parameters.keys().map(|name| (&step.component, name))).collect())
+    let operation = fractal.interface.operations.get(&invocation.name)?;
+    Some(
+        assignments(operation, &invocation.arguments)
+            .into_iter()
+            .map(|(component, name, _)| (component, name))
+            .collect(),
+    )
 }
 
 /// Drops each entry whose every field a later entry overwrites.

@@ -80,6 +80,9 @@ interface:
     scale:
       arguments: {to: {type: integer}}
       steps: [{modify: {component: web, parameters: {replicas: "${args.to}"}}}]
+    tune:
+      arguments: {to: {type: integer, optional: true}, image: {type: string, optional: true}}
+      steps: [{modify: {component: web, parameters: {replicas: "${args.to}", image: "${args.image}"}}}]
     reset:
       steps: [{modify: {component: web, parameters: {replicas: 1, image: b}}}]
 blueprint:
@@ -119,6 +122,16 @@ fn an_operation_is_dropped_only_once_all_that_it_wrote_is_overwritten() {
         |list: &str| Vec::from_iter(prune(&yaml(SCALABLE), yaml(list)).into_iter().map(|invocation| invocation.name));
     assert_eq!(kept("[{name: scale}, {name: reset}]"), ["reset"]);
     assert_eq!(kept("[{name: reset}, {name: scale}, {name: scale}]"), ["reset", "scale"]);
+}
+
+#[test]
+fn an_optional_argument_that_is_left_out_leaves_its_parameter_as_it_is() {
+    let (mut subject, list) =
+        (Subject::new(), "[{name: tune, arguments: {to: 3}}, {name: tune, arguments: {image: b}}]");
+    subject.compile(SCALABLE, &format!("environment: ocp, operations: {list}")).unwrap();
+    let parameters = &subject.live("web").parameters;
+    assert_eq!((&parameters["replicas"], &parameters["image"]), (&json!(3), &json!("b")));
+    assert_eq!(prune(&yaml(SCALABLE), yaml(list)).len(), 2);
 }
 
 #[test]

@@ -84,6 +84,14 @@ pub fn expressions(value: &Value, at: &Path, budget: &mut Budget) -> Vec<(Path, 
     found
 }
 
+/// The variable that `value` stands for, if it is one expression that only names one.
+pub fn sole_reference(value: &Value) -> Option<Path> {
+    match &split(value.as_str()?, &mut Budget::default()).ok()?[..] {
+        [Piece::Expression(only)] => super::references::static_path(&only.tree),
+        _ => None,
+    }
+}
+
 /// `value` with its expressions evaluated. Paths are relative to it.
 pub fn render(value: &Value, scope: &Scope, budget: &mut Budget) -> Result<Value, Vec<Problem>> {
     let mut problems = Vec::new();

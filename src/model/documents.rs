@@ -120,7 +120,8 @@ impl Document {
                 Path::default().problem("a document is a mapping with `apiVersion`, `kind`, `metadata` and `spec`"),
             ]);
         };
-        fields.retain(|key, value| key != "status" && !(key == "spec" && value.is_null()));
+        fields.remove("status");
+        drop_empty_sections(&mut fields);
         let head: Head =
             decode(fields.get_key_value("kind").map(|(k, v)| (k.clone(), v.clone())).into_iter().collect())?;
         match head.kind {
@@ -129,6 +130,20 @@ impl Document {
             DocumentKind::Fractal => decode(fields.into()).map(Self::Fractal),
             DocumentKind::LiveSystem => decode(fields.into()).map(Self::LiveSystem),
         }
+    }
+}
+
+/// `links:` with nothing after it means no links. This touches only our own field names: under a
+/// key that a user chose, an empty value is more likely a mistake, and is reported.
+fn drop_empty_sections(fields: &mut Object) {
+    fields.retain(|_, value| !value.is_null());
+    for (key, value) in fields {
+        let sections = match (key.as_str(), value) {
+            ("metadata" | "spec" | "interface" | "blueprint", section) => vec![section],
+            ("components" | "operations", Value::Object(named)) => named.values_mut().collect(),
+            _ => continue,
+        };
+        sections.into_iter().filter_map(Value::as_object_mut).for_each(drop_empty_sections);
     }
 }
 
@@ -146,8 +161,13 @@ pub struct GroupSpec {
 pub struct Share {
     pub with: Vec<GroupName>,
     /// Left out, it means every Fractal of the group.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "grant", skip_serializing_if = "Option::is_none")]
     pub fractals: Option<Vec<FractalName>>,
+}
+
+/// A list that grants everything when it is left out. An empty value could mean all or none, so it is refused.
+fn grant<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Option<Vec<T>>, D::Error> {
+    Vec::deserialize(list).map(Some)
 }
 
 impl GroupSpec {
@@ -185,7 +205,7 @@ pub struct Network {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub port_group: Option<String>,
     /// Left out, it means every group of the Environment.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "grant", skip_serializing_if = "Option::is_none")]
     pub groups: Option<Vec<GroupName>>,
 }
 
@@ -222,5 +242,33 @@ impl Fractal {
     pub fn reference(&self) -> FractalRef {
         let FractalMetadata { group, name, version, .. } = self.metadata.clone();
         FractalRef { group, name, version }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_empty_section_is_no_section_but_an_empty_component_is_a_mistake() {
+        let fractal = |spec| {
+            let metadata = json!({"group": "g", "name": "f", "version": "1.0.0"});
+            Document::decode(json!({"apiVersion": "fractal/v1", "kind": "fractal", "metadata": metadata, "spec": spec}))
+        };
+        let blueprint = json!({"components": {"a": {"type": "t", "links": null, "parameters": null}}, "rules": null});
+        assert_eq!(
+            fractal(json!({"description": null, "interface": {"inputs": null}, "blueprint": blueprint})).unwrap(),
+            fractal(json!({"blueprint": {"components": {"a": {"type": "t"}}}})).unwrap()
+        );
+        let problems = fractal(json!({"blueprint": {"components": {"a": null}}})).unwrap_err();
+        assert_eq!(problems[0].message, "`a` must be a mapping, but is empty");
+    }
+
+    #[test]
+    fn a_grant_with_nothing_after_it_is_not_read_as_everything() {
+        assert!(decode::<Network>(json!({"vlan": 1, "groups": null})).is_err());
+        assert!(decode::<Share>(json!({"with": ["a"], "fractals": null})).is_err());
     }
 }
