@@ -20,12 +20,13 @@ pub(super) fn assignments<'f>(
     operation: &'f Operation,
     given: &Object,
 ) -> Vec<(&'f ComponentName, &'f String, &'f Value)> {
-    let has_value = |name: &String| {
-        given.contains_key(name) || operation.arguments.get(name).is_some_and(|schema| schema.contains_key("default"))
-    };
+    let may_be_absent =
+        |schema: &Object| schema.get("optional") == Some(&Value::Bool(true)) && !schema.contains_key("default");
+    let is_absent =
+        |name: &String| !given.contains_key(name) && operation.arguments.get(name).is_some_and(may_be_absent);
     let is_skipped = |template: &Value| {
         expr::sole_reference(template)
-            .is_some_and(|path| matches!(&path.0[..], [root, name] if root == "args" && !has_value(name)))
+            .is_some_and(|path| matches!(&path.0[..], [root, name] if root == "args" && is_absent(name)))
     };
     let all = operation.steps.iter().flat_map(|Step::Modify(step)| {
         step.parameters.iter().map(|(name, template)| (&step.component, name, template))

@@ -52,8 +52,11 @@ impl Control {
             let mut document = stored.document.clone();
             let mut list = document.spec.operations.take().unwrap_or_default();
             list.push(Invocation { name: request.operation.clone(), arguments });
-            document.spec.operations = Some(compiler::prune(fractal, list)).filter(|list| !list.is_empty());
-            if document != stored.document {
+            let changed = compiler::prune(fractal, list.clone())
+                != stored.document.spec.operations.as_deref().unwrap_or_default();
+            // Not yet pruned, so that even an entry without effect has its arguments checked.
+            document.spec.operations = Some(list);
+            if changed {
                 document.metadata.generation = document.metadata.generation.map(|generation| generation + 1);
                 transaction.audit("run", Kind::LiveSystem, name, &request.operation);
             }

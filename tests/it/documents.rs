@@ -111,6 +111,7 @@ fn operations_are_previewed_governed_and_kept() {
     assert!(site.cli("run storefront scale replicas=7").refused().contains("at most six replicas"));
     assert!(site.cli("run storefront scale replicas=many").refused().contains("is not of type \"integer\""));
     assert!(site.cli("run storefront scael").refused().contains("did you mean `scale`?"));
+    assert!(site.cli("run storefront scale").refused().contains("`replicas` is required"));
     assert_eq!(operations(), json!(null));
 
     site.cli("run storefront scale replicas=3").ok();
