@@ -5,13 +5,14 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde_json::json;
 
 use super::{
-    Seen, Vsphere, collector,
-    entity::{Entity, PORT_GROUP, PortGroup},
+    Seen, Vsphere,
+    entity::{Entity, PortGroup},
     error::{Error, Result},
     events,
     inventory::is_on,
     ledger::{Effect, Write},
     mark, tasks,
+    vcenter::Vcenter,
     xml::{Element, MoRef},
 };
 use crate::{
@@ -55,7 +56,7 @@ async fn observe_own(provider: &Vsphere, job: &Job, vlan: u16) -> Result<(Observ
         vcenter.read(&known.reference).await?;
     }
     if original().is_none() {
-        vcenter.read_layout().await?;
+        search(vcenter, &mark::resource_name(job)).await?;
     }
     let Some(entity) = original() else { return Ok((missing(provider, job, &running).await?, Seen(None))) };
     ledger.has_appeared(job);
@@ -66,11 +67,25 @@ async fn observe_own(provider: &Vsphere, job: &Job, vlan: u16) -> Result<(Observ
     } else if let Some(task) = running.iter().find(|task| task.is_on(&entity.reference)) {
         return Ok((Observed::Busy(task.waiting(&entity.label())), Seen(None)));
     } else if !job.intent.is_live() {
-        found.blockers = users(provider, &entity.reference).await?;
+        found.blockers = users(vcenter, &entity.reference).await?;
     } else if found.generation == job.intent.generation {
         events::attribute(&vcenter.session, &entity.reference, &mut found.changes).await;
     }
     Ok((Observed::Ours(found), Seen(Some(entity))))
+}
+
+/// Reads whatever could be the port group `name` and is not yet known to be. Reading every port group
+/// for each new one would take quadratic time.
+async fn search(vcenter: &Vcenter, name: &str) -> Result<()> {
+    let switch = vcenter.inventory().switch().ok().filter(|_| vcenter.is_current());
+    let Some(switch) = switch else { return vcenter.read_layout().await };
+    let mut candidates = vcenter.list(&switch.reference, "portgroup").await?;
+    {
+        let inventory = vcenter.inventory();
+        candidates.retain(|group| inventory.get(group).is_none());
+        candidates.extend(inventory.matching(name, Entity::is_network).iter().map(|holder| holder.reference.clone()));
+    }
+    vcenter.refresh(&candidates).await
 }
 
 /// Why there is no port group with the component's mark.
@@ -117,14 +132,8 @@ fn compare(job: &Job, vlan: u16, entity: &Entity) -> Option<Found> {
 }
 
 /// The VMs and templates that are connected to it.
-async fn users(provider: &Vsphere, port_group: &MoRef) -> Result<Vec<String>> {
-    let vcenter = &provider.vcenter;
-    let mut users = BTreeSet::new();
-    for object in
-        collector::retrieve(&vcenter.session, &[(PORT_GROUP, &["vm"])], vec![collector::object(port_group)]).await?
-    {
-        users.extend(object.whole()?.references_at("vm"));
-    }
+async fn users(vcenter: &Vcenter, port_group: &MoRef) -> Result<Vec<String>> {
+    let mut users = BTreeSet::from_iter(vcenter.list(port_group, "vm").await?);
     // Either side may know of the connection first.
     let connected = || -> Vec<MoRef> {
         let on_it = |vm: &&Arc<Entity>| vm.machine().is_some_and(|machine| machine.networks.contains(port_group));

@@ -124,6 +124,13 @@ impl Vcenter {
         Ok(self.inventory().get(reference).cloned())
     }
 
+    /// What the property `path` of `holder` lists now.
+    pub async fn list(&self, holder: &MoRef, path: &str) -> Result<Vec<MoRef>> {
+        let found =
+            collector::retrieve(&self.session, &[(&holder.kind, &[path])], vec![collector::object(holder)]).await?;
+        Ok(found.first().ok_or(Fault::Stale)?.whole()?.references_at(path))
+    }
+
     fn entities(&self, objects: &[collector::Object]) -> Result<Vec<Entity>> {
         // An admin may hide other people's things from the account. Something of ours is never dropped.
         let hidden = |object: &collector::Object| {
