@@ -28,7 +28,8 @@ start() { # NAME COMMAND...: the service inherits none of the caller's streams, 
 await() { # NAME COMMAND...: until the command succeeds, NAME exits or two minutes pass
   local deadline=$((SECONDS + 120))
   until "${@:2}" >/dev/null 2>&1; do
-    if ! running "$1" || ((SECONDS > deadline)); then
+    # Not `running`: a command line is empty for a moment while setsid calls exec.
+    if [[ -z $(birth "$(<"$LAB_DIR/$1.pid")") ]] || ((SECONDS > deadline)); then
       tail -n 15 "$LAB_DIR/$1.log" >&2
       die "$1 did not come up; its log is $LAB_DIR/$1.log"
     fi
