@@ -85,8 +85,11 @@ impl Look<'_> {
             return Ok((Observed::Absent, Plan::new(writes)));
         }
         let leaving: Vec<&Object> = ours.iter().filter(|object| object.is_terminating()).collect();
-        let mut gone = missing.iter().chain(leaving.iter().map(|object| &object.key));
-        let missing_data = gone.find(|key| key.kind == Kind::PersistentVolumeClaim).map(Key::to_string);
+        let is_claim = |key: &&Key| key.kind == Kind::PersistentVolumeClaim;
+        let missing_data = match leaving.iter().map(|object| &object.key).find(is_claim) {
+            Some(claim) => Some(format!("{claim} (deleted, but its files last while its pod runs)")),
+            None => missing.iter().find(is_claim).map(Key::to_string),
+        };
         let health = match (leaving.first(), missing.first()) {
             (Some(object), _) if missing_data.is_none() => return nothing(Observed::Busy(terminating(object))),
             (Some(object), _) => {
