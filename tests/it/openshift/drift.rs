@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Shop, address, name, pod_spec, variables, webhook};
+use super::{Reads, Shop, address, name, pod_spec, variables, webhook};
 use crate::support::eventually;
 
 #[test]
 fn a_scaled_or_deleted_deployment_is_put_back() {
-    let shop = Shop::three_tier("scaled");
+    let shop = Shop::three_tier("scaled", Reads::Never);
     let web = shop.at("deployment", "web");
     for replicas in [5, 0] {
         shop.cluster.kubectl(&format!("scale {web} --replicas {replicas}"));
@@ -27,7 +27,7 @@ fn a_scaled_or_deleted_deployment_is_put_back() {
 
 #[test]
 fn whatever_is_added_to_a_spec_by_hand_is_removed() {
-    let shop = Shop::three_tier("added");
+    let shop = Shop::three_tier("added", Reads::Often);
     let password = shop.password();
     let pod = |spec: Value| json!({"spec": {"template": {"spec": spec}}});
     let append = |path: &str, value: Value| json!([{"op": "add", "path": format!("{path}/-"), "value": value}]);
@@ -61,7 +61,7 @@ fn whatever_is_added_to_a_spec_by_hand_is_removed() {
 
 #[test]
 fn a_lost_label_or_erased_ownership_is_repaired_in_place() {
-    let shop = Shop::three_tier("labels");
+    let shop = Shop::three_tier("labels", Reads::Never);
     let before = shop.the("deployment", "web");
     let web = address(&before);
     for label in ["app.kubernetes.io/managed-by", "fractald/install", "fractald/id"] {
@@ -82,7 +82,7 @@ fn a_lost_label_or_erased_ownership_is_repaired_in_place() {
 
 #[test]
 fn what_the_cluster_rewrites_or_adds_is_not_drift() {
-    let shop = Shop::new("admission");
+    let shop = Shop::new("admission", Reads::Often);
     webhook::install(&shop, "deployments", |deployment| {
         let container = &pod_spec(deployment)["containers"][0];
         let image = container["image"].as_str().unwrap().replace("registry.example.com", "mirror.example.com");
@@ -125,7 +125,7 @@ fn what_the_cluster_rewrites_or_adds_is_not_drift() {
 
 #[test]
 fn the_pause_marker_holds_repairs_until_it_is_removed() {
-    let shop = Shop::three_tier("paused");
+    let shop = Shop::three_tier("paused", Reads::Often);
     let (web, service) = (shop.at("deployment", "web"), shop.at("service", "web"));
     shop.assert_no_write(3, || {
         shop.cluster.kubectl(&format!("annotate {web} fractald/paused=true"));

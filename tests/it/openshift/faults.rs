@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Shop, address, relay::Relay};
+use super::{Reads, Shop, address, relay::Relay};
 use crate::support::{
     SETUP, eventually,
     kube::{Cluster, documented_role},
@@ -11,7 +11,7 @@ use crate::support::{
 #[test]
 fn a_forbidden_call_names_the_user_and_what_to_grant() {
     let cluster = Cluster::shared();
-    let shop = Shop::on(cluster, cluster.user_without_rights(), "forbidden", "");
+    let shop = Shop::on(cluster, cluster.user_without_rights(), "forbidden", Reads::Never, "");
     shop.site.apply(&shop.example());
     let user = &shop.user.name;
     shop.site.wait_for_description("forbidden", &format!("forbids user `{user}` to list"));
@@ -32,7 +32,7 @@ fn an_unreachable_cluster_is_unknown_and_what_changed_meanwhile_is_found() {
     let cluster = Cluster::shared();
     let (relay, user) = (Relay::to(cluster.address()), cluster.agent_user());
     user.replace_in_kubeconfig(&cluster.address(), &relay.address);
-    let shop = Shop::on(cluster, user, "unreachable", "");
+    let shop = Shop::on(cluster, user, "unreachable", Reads::Never, "");
     let message = format!("cannot reach the Kubernetes API server at {}", relay.address);
     shop.site.apply(&shop.example());
     shop.site.wait_for_description("unreachable", &message);
@@ -52,7 +52,7 @@ fn a_renewed_kubeconfig_is_taken_up_without_a_restart() {
     let (cluster, expired) = (Cluster::shared(), "a-token-that-has-expired");
     let user = cluster.agent_user();
     user.replace_in_kubeconfig(&user.token, expired);
-    let shop = Shop::on(cluster, user, "renewed", "");
+    let shop = Shop::on(cluster, user, "renewed", Reads::Never, "");
     shop.site.apply(&shop.example());
     shop.site.wait_for_description("renewed", "does not accept the agent's credentials");
     shop.user.replace_in_kubeconfig(expired, &shop.user.token);
@@ -62,7 +62,7 @@ fn a_renewed_kubeconfig_is_taken_up_without_a_restart() {
 
 #[test]
 fn a_rollout_that_cannot_finish_is_not_ready_and_says_why() {
-    let shop = Shop::new("stuck");
+    let shop = Shop::new("stuck", Reads::Never);
     let system = |version, image: &str, replicas: u16| {
         let web = format!("{{type: CustomWorkloads.Workload, parameters: {{image: {image}, replicas: {replicas}}}}}");
         let platform = "{type: NetworkAndCompute.ContainerPlatform, parameters: {pods: 3}}";
@@ -90,7 +90,7 @@ fn a_rollout_that_cannot_finish_is_not_ready_and_says_why() {
 
 #[test]
 fn a_database_that_cannot_start_says_why_and_can_be_corrected() {
-    let shop = Shop::new("no-database");
+    let shop = Shop::new("no-database", Reads::Never);
     let system = |version, memory: &str| {
         let platform = format!("{{type: NetworkAndCompute.ContainerPlatform, parameters: {{memory: {memory}}}}}");
         shop.made_of(version, &format!("{{platform: {platform}, db: {{type: Storage.RelationalDbms}}}}"))

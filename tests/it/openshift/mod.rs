@@ -29,14 +29,23 @@ struct Shop<'a> {
     system: &'static str,
 }
 
+/// How often the agent reads everything.
+#[derive(Clone, Copy)]
+enum Reads {
+    /// For tests that count cycles.
+    Often,
+    /// So whatever it notices, it notices through its watches.
+    Never,
+}
+
 impl Shop<'static> {
-    fn new(system: &'static str) -> Self {
-        Self::on(Cluster::shared(), Cluster::shared().agent_user(), system, "")
+    fn new(system: &'static str, reads: Reads) -> Self {
+        Self::on(Cluster::shared(), Cluster::shared().agent_user(), system, reads, "")
     }
 
     /// The example, ready.
-    fn three_tier(system: &'static str) -> Self {
-        let shop = Self::new(system);
+    fn three_tier(system: &'static str, reads: Reads) -> Self {
+        let shop = Self::new(system, reads);
         shop.site.apply_until_ready(&shop.example());
         shop
     }
@@ -44,10 +53,11 @@ impl Shop<'static> {
 
 impl<'a> Shop<'a> {
     /// `settings` are more lines of the agent's `openshift:` section.
-    fn on(cluster: &'a Cluster, user: User, system: &'static str, settings: &str) -> Self {
+    fn on(cluster: &'a Cluster, user: User, system: &'static str, reads: Reads, settings: &str) -> Self {
         let site = Site::start();
         site.apply(SETUP);
-        let agent = site.agent("ocp", &format!("resyncInterval: 300ms\n{}{settings}", user.config()));
+        let interval = if matches!(reads, Reads::Often) { "300ms" } else { "1h" };
+        let agent = site.agent("ocp", &format!("resyncInterval: {interval}\n{}{settings}", user.config()));
         Self { agent, site, cluster, user, system }
     }
 

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Shop, name, pod_spec, variables};
+use super::{Reads, Shop, name, pod_spec, variables};
 use crate::support::{eventually, kube::Cluster};
 
 #[test]
 fn the_three_tier_example_becomes_real_objects_and_then_costs_nothing() {
-    let mut shop = Shop::three_tier("storefront");
+    let mut shop = Shop::three_tier("storefront", Reads::Often);
     let namespace = shop.the("namespace", "platform");
     assert!(name(&namespace).starts_with("shop-storefront-"));
     assert_eq!(namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"], "restricted");
@@ -54,7 +54,7 @@ fn the_three_tier_example_becomes_real_objects_and_then_costs_nothing() {
 #[test]
 fn a_lone_workload_gets_a_namespace_and_its_variables_as_given() {
     let cluster = Cluster::shared();
-    let shop = Shop::on(cluster, cluster.agent_user(), "lone", "  namespacePrefix: apps-");
+    let shop = Shop::on(cluster, cluster.agent_user(), "lone", Reads::Often, "  namespacePrefix: apps-");
     let job = "{job: {type: CustomWorkloads.Workload, parameters: {image: job, env: {A: '$(HOME) for $$5', B: ''}}}}";
     shop.site.apply_until_ready(&shop.made_of(1, job));
 
@@ -70,7 +70,7 @@ fn a_lone_workload_gets_a_namespace_and_its_variables_as_given() {
 
 #[test]
 fn another_prefix_neither_duplicates_nor_forgets_a_system() {
-    let mut shop = Shop::three_tier("prefix");
+    let mut shop = Shop::three_tier("prefix", Reads::Never);
     let config = std::fs::read_to_string(shop.site.path("ocp.yaml")).unwrap();
     let before = shop.writes();
     shop.site.write("ocp.yaml", format!("{config}  namespacePrefix: new-\n"));
@@ -84,7 +84,7 @@ fn another_prefix_neither_duplicates_nor_forgets_a_system() {
 
 #[test]
 fn the_longest_names_fit_and_what_is_no_longer_wanted_is_removed() {
-    let shop = Shop::new("a-name-of-sixty-three-characters-which-is-the-most-that-it-gets");
+    let shop = Shop::new("a-name-of-sixty-three-characters-which-is-the-most-that-it-gets", Reads::Never);
     let (web, db) = (format!("1{}", "w".repeat(62)), format!("2{}", "d".repeat(62)));
     let with = |parameters: &str, links: &str| {
         format!(
@@ -106,7 +106,7 @@ fn the_longest_names_fit_and_what_is_no_longer_wanted_is_removed() {
 
 #[test]
 fn storage_grows_and_replicas_change_without_a_restart() {
-    let shop = Shop::three_tier("grow");
+    let shop = Shop::three_tier("grow", Reads::Never);
     let uids =
         |kind, component| Vec::from_iter(shop.all(kind, component).iter().map(|it| it["metadata"]["uid"].clone()));
     let (database, web) = (uids("pvc,pod", "db"), uids("pod", "web"));
@@ -135,7 +135,7 @@ fn on_openshift_the_cluster_chooses_the_user_and_the_router_may_come_in() {
         },
     }));
     eventually("the API group", || cluster.kubectl("api-versions"), |all| all.contains("security.openshift.io"));
-    let shop = Shop::on(&cluster, cluster.agent_user(), "ocp", "");
+    let shop = Shop::on(&cluster, cluster.agent_user(), "ocp", Reads::Never, "");
     shop.site.apply_until_ready(&shop.example());
 
     for object in [shop.the("deployment", "web"), shop.the("statefulset", "db")] {

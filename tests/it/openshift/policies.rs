@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Shop, name, variables};
+use super::{Reads, Shop, name, variables};
 
 pub struct Network {
     pods: Vec<Pod>,
@@ -97,7 +97,7 @@ impl Network {
 
 #[test]
 fn each_link_opens_its_own_path_and_no_other_even_across_namespaces() {
-    let shop = Shop::new("paths");
+    let shop = Shop::new("paths", Reads::Never);
     let components = "{
         front: {type: NetworkAndCompute.ContainerPlatform},
         back: {type: NetworkAndCompute.ContainerPlatform},

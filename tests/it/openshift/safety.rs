@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Shop, address, name, webhook::Gate};
+use super::{Reads, Shop, address, name, webhook::Gate};
 use crate::support::eventually;
 
 /// Each kind and component that the system has an object of, once for each object.
@@ -33,7 +33,7 @@ const THREE_TIER: [&str; 12] = [
 
 #[test]
 fn an_agent_killed_in_mid_creation_converges_without_a_duplicate() {
-    let mut shop = Shop::new("agent-killed");
+    let mut shop = Shop::new("agent-killed", Reads::Never);
     let gate = Gate::before(&shop, "services");
     shop.site.apply(&shop.example());
     gate.wait();
@@ -51,7 +51,7 @@ fn an_agent_killed_in_mid_creation_converges_without_a_duplicate() {
 
 #[test]
 fn a_server_killed_in_mid_creation_converges_without_a_duplicate() {
-    let mut shop = Shop::new("server-killed");
+    let mut shop = Shop::new("server-killed", Reads::Never);
     let gate = Gate::before(&shop, "services");
     shop.site.apply(&shop.example());
     gate.wait();
@@ -65,7 +65,7 @@ fn a_server_killed_in_mid_creation_converges_without_a_duplicate() {
 
 #[test]
 fn a_foreign_object_is_untouched_even_if_it_takes_the_name_at_the_last_moment() {
-    let shop = Shop::new("foreign");
+    let shop = Shop::new("foreign", Reads::Often);
     let gate = Gate::before(&shop, "services");
     shop.site.apply(&shop.example());
     // The agent has seen that the name is free, and its request is on the way.
@@ -86,11 +86,11 @@ fn a_foreign_object_is_untouched_even_if_it_takes_the_name_at_the_last_moment() 
 
 #[test]
 fn a_vanished_claim_is_a_failure_and_is_not_made_again_without_consent() {
-    let shop = Shop::three_tier("vanished");
+    let shop = Shop::three_tier("vanished", Reads::Often);
     let (claim, pod) = (shop.at("pvc", "db"), shop.at("pod", "db"));
     shop.assert_no_write(5, || {
         shop.cluster.kubectl(&format!("delete {claim} --wait=false"));
-        shop.wait_for_component("db", "Failed", "PersistentVolumeClaim");
+        shop.wait_for_component("db", "Failed", "its files last while its pod runs");
         shop.cluster.kubectl(&format!("delete {pod} --wait=false"));
         eventually("the claim gone", || shop.cluster.get(&claim), Value::is_null);
     });
@@ -104,7 +104,7 @@ fn a_vanished_claim_is_a_failure_and_is_not_made_again_without_consent() {
 
 #[test]
 fn deletion_needs_consent_goes_in_reverse_and_spares_what_is_not_ours() {
-    let shop = Shop::three_tier("deleted");
+    let shop = Shop::three_tier("deleted", Reads::Often);
     let (cluster, namespace) = (shop.cluster, shop.namespace());
     // An administrator's copy of the claim, marks and all, and something that a finalizer holds.
     let original = shop.the("pvc", "db");
