@@ -114,7 +114,7 @@ fn remove(observed: &Observed) -> Verdict {
 
 fn lost(intent: &Intent, what: &str) -> Verdict {
     let message = format!(
-        "{what} has vanished, and held data; restore it, or apply the system with `--confirm {}` to start again empty",
+        "{what} was deleted, and held data; restore it, or apply the system with `--confirm {}` to start again empty",
         intent.name
     );
     let drift = Some(vec![change("exists", true, false, Impact::Destructive)]);

@@ -118,14 +118,18 @@ impl Ledger {
     fn waiting(&self, entry: &Entry) -> Option<(Phase, String)> {
         let intent = &entry.intent;
         if let Some(tombstone) = &intent.tombstone {
-            return self.siblings(entry).find_map(|other| {
-                let what = match other.intent.is_live() {
-                    false if other.intent.depends_on.contains(&intent.id) && !other.is_removed() => "be deleted",
-                    true if tombstone.after.contains(&other.intent.id) && !other.is_ready() => "be ready",
-                    _ => return None,
-                };
-                Some((Phase::Deleting, format!("waiting for `{}` to {what}", other.intent.name)))
+            let holds_on = |other: &&Entry| {
+                !other.intent.is_live() && other.intent.depends_on.contains(&intent.id) && !other.is_removed()
+            };
+            let dependent = self
+                .siblings(entry)
+                .find(holds_on)
+                .map(|other| format!("waiting for `{}` to be deleted", other.intent.name));
+            let unready = tombstone.after.iter().find_map(|id| match self.entries.get(id) {
+                Some(other) => (!other.is_ready()).then(|| format!("waiting for `{}` to be ready", other.intent.name)),
+                None => Some("waiting for its replacement in another Environment to be ready".to_owned()),
             });
+            return dependent.or(unready).map(|reason| (Phase::Deleting, reason));
         }
         // A peer that was ready once stays usable, so its troubles do not stop repairs elsewhere. But
         // nothing can be written into a host that is being made or remade.

@@ -52,7 +52,7 @@ pub async fn delete(client: &Client, target: Target, change: &Change) -> Result<
 
 async fn conclude(client: &Client, outcomes: &[Outcome], change: &Change) -> Result<(), Failure> {
     for outcome in outcomes {
-        let (kind, name, verb) = (outcome.kind.title(), &outcome.name, outcome.verb);
+        let (kind, name, verb) = (outcome.kind, &outcome.name, outcome.verb);
         print(format!("{kind} {name} {verb}{}", if change.dry_run { " (dry run)" } else { "" }))?;
         if change.dry_run || verb == Verb::Configured {
             details(outcome, change.dry_run).iter().try_for_each(|line| print(printable(line)))?;

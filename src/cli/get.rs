@@ -46,7 +46,7 @@ pub async fn run(
         Format::Yaml if single => print(yaml(&items[0])?),
         Format::Yaml => print(yaml(&json!({"items": items}))?),
         Format::Table if items.is_empty() => {
-            note(&format!("No {kind} found."));
+            note(&format!("No {} found.", kind.plural()));
             Ok(())
         }
         Format::Table => print(tabulate(kind, items)?),
@@ -93,9 +93,7 @@ pub async fn full_name(
         return Err(format!("`{given}` could be {}; name one of them", names.join(" or ")).into());
     }
     let place = filter.group.map(|group| format!(" in group `{group}`")).unwrap_or_default();
-    names.pop().ok_or_else(|| {
-        format!("there is no {} `{given}`{place}; `fractald get {kind}` lists those that exist", kind.title()).into()
-    })
+    names.pop().ok_or_else(|| kind.not_found(given, &place).into())
 }
 
 fn rows<T: DeserializeOwned>(
@@ -209,7 +207,7 @@ pub fn tabulate(kind: Kind, items: Vec<Value>) -> Result<String, String> {
             },
         ),
         Kind::Audit => rows(&["TIME", "ACTOR", "ACTION", "KIND", "NAME", "DETAIL"], items, |entry: AuditEntry| {
-            row![format!("{:.0}", entry.at), entry.actor, entry.action, entry.kind.title(), entry.name, entry.detail]
+            row![format!("{:.0}", entry.at), entry.actor, entry.action, entry.kind, entry.name, entry.detail]
         }),
         Kind::Policy => Ok(String::new()),
     }

@@ -60,7 +60,7 @@ impl Client {
     }
 
     pub async fn list<T: DeserializeOwned>(&self, kind: Kind, filter: &Filter) -> Result<Vec<T>> {
-        self.send(self.request(Method::GET, [kind.as_str()]).query(filter)).await.map(|list: List<T>| list.items)
+        self.send(self.request(Method::GET, [kind.plural()]).query(filter)).await.map(|list: List<T>| list.items)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, kind: Kind, full_name: &str) -> Result<T> {
@@ -155,5 +155,5 @@ impl Client {
 }
 
 fn path(kind: Kind, full_name: &str) -> impl Iterator<Item = &str> {
-    [kind.as_str()].into_iter().chain(full_name.split('/'))
+    [kind.plural()].into_iter().chain(full_name.split('/'))
 }

@@ -11,6 +11,7 @@ use crate::{
         Object,
         documents::SystemSpec,
         fractal::FractalSpec,
+        limits,
         names::ComponentName,
         problem::{Path, Problem, choices},
     },
@@ -44,9 +45,7 @@ pub(super) fn expand<'a>(
 ) -> Result<Expansion<'a>, Vec<Problem>> {
     let (components, operations) = (&fractal.blueprint.components, &fractal.interface.operations);
     let mut problems = Vec::new();
-    for name in
-        spec.placement.keys().filter(|name| !components.contains_key(*name)).take(crate::model::limits::PROBLEMS)
-    {
+    for name in spec.placement.keys().filter(|name| !components.contains_key(*name)).take(limits::PROBLEMS) {
         let fix = choices(name.as_str(), components.keys());
         problems.push(Path::of("spec.placement").key(name).problem(format!("there is no component `{name}`; {fix}")));
     }
@@ -65,15 +64,24 @@ pub(super) fn expand<'a>(
             .and_then(|operation| {
                 Ok((
                     operation,
-                    values::resolve(&operation.arguments, &invocation.arguments, "argument", &at.key("arguments"))?,
+                    values::resolve(
+                        &operation.arguments,
+                        &invocation.arguments,
+                        "argument",
+                        &at.key("arguments"),
+                        budget,
+                    )?,
                 ))
             });
         match resolved {
             Ok((operation, arguments)) => invocations.push((index, operation, arguments)),
             Err(found) => problems.extend(found),
         }
+        if problems.len() >= limits::PROBLEMS || (budget.is_spent() && !problems.is_empty()) {
+            return Err(problems);
+        }
     }
-    let inputs = values::resolve(&fractal.interface.inputs, &spec.inputs, "input", &Path::of("spec.inputs"));
+    let inputs = values::resolve(&fractal.interface.inputs, &spec.inputs, "input", &Path::of("spec.inputs"), budget);
     problems.extend(inputs.as_ref().err().into_iter().flatten().cloned());
     let inputs = verdict(inputs.unwrap_or_default(), problems)?;
 

@@ -18,8 +18,8 @@ pub fn outputs<'a>(
     if templates.is_empty() {
         return Object::new();
     }
-    let inputs =
-        values::resolve(&fractal.interface.inputs, &spec.inputs, "input", &Path::default()).unwrap_or_default();
+    let inputs = values::resolve(&fractal.interface.inputs, &spec.inputs, "input", &Path::default(), &mut budget)
+        .unwrap_or_default();
     let components = published.map(|(name, outputs)| (name.as_str(), json!({"outputs": outputs}))).collect();
     let variables = Object::from_iter([("inputs".to_owned(), inputs.into()), ("components".to_owned(), components)]);
     let Ok(scope) = Scope::new(variables, &mut budget) else { return Object::new() };

@@ -185,10 +185,14 @@ impl Checker<'_> {
 
     fn interface(&mut self, inputs: &Value) {
         let interface = &self.fractal.interface;
-        self.problems.extend(values::check_schemas(&interface.inputs, &Path::of("spec.interface.inputs")));
+        self.problems.extend(values::check_schemas(
+            &interface.inputs,
+            &Path::of("spec.interface.inputs"),
+            &mut self.budget,
+        ));
         for (name, operation) in &interface.operations {
             let at = Path::of("spec.interface.operations").key(name);
-            self.problems.extend(values::check_schemas(&operation.arguments, &at.key("arguments")));
+            self.problems.extend(values::check_schemas(&operation.arguments, &at.key("arguments"), &mut self.budget));
             let shape = json!({"inputs": inputs, "args": names(operation.arguments.keys())});
             for (index, Step::Modify(step)) in operation.steps.iter().enumerate() {
                 let at = at.key("steps").key(index).key("modify");

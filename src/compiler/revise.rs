@@ -45,7 +45,7 @@ pub(super) fn revise(placed: Vec<Placed>, previous: &[Intent]) -> Plan {
             Some(old) => {
                 intent.generation = old.generation;
                 if intent != *old {
-                    intent.generation += 1;
+                    intent.generation = old.generation.saturating_add(1);
                     changes.extend(other_changes(old, &intent));
                     plan.note(old, Effect::Change, changes, old.protected && !intent.protected);
                 }
@@ -61,8 +61,12 @@ pub(super) fn revise(placed: Vec<Placed>, previous: &[Intent]) -> Plan {
     }
     for old in previous {
         let successor = successors.get(&old.id);
-        if !old.is_live() {
-            plan.intents.push(old.clone());
+        if let Some(Tombstone { after }) = &old.tombstone {
+            // If its replacement is replaced in turn, it waits for the newer one.
+            let tombstone =
+                Some(Tombstone { after: after.iter().filter_map(|id| successors.get(id)).cloned().collect() });
+            let generation = old.generation.saturating_add((tombstone != old.tombstone).into());
+            plan.intents.push(Intent { generation, tombstone, ..old.clone() });
         } else if successor != Some(&old.id) {
             if successor.is_none() {
                 // Protection is read from the stored intent: it is not lost with the text that declared it.
@@ -70,7 +74,7 @@ pub(super) fn revise(placed: Vec<Placed>, previous: &[Intent]) -> Plan {
             }
             let after = dependents.remove(&old.id).into_iter().flatten().chain(successor.cloned()).collect();
             plan.intents.push(Intent {
-                generation: old.generation + 1,
+                generation: old.generation.saturating_add(1),
                 tombstone: Some(Tombstone { after }),
                 ..old.clone()
             });

@@ -227,6 +227,36 @@ fn an_offer_is_the_current_one_else_the_preferred_else_the_first() {
 }
 
 #[test]
+fn defaults_and_patterns_cannot_multiply_past_the_budget() {
+    let (big, many) = ("x".repeat(100_000), |item: &str| format!("[{}]", format!("{item},").repeat(1_000)));
+    let fractal =
+        |interface: String| format!("{{interface: {interface}, blueprint: {{components: {{web: {{type: @web}}}}}}}}");
+    let cases = [
+        (
+            format!("{{inputs: {{a: {{items: {{properties: {{b: {{default: {big}}}}}}}}}}}}}"),
+            format!("inputs: {{a: {}}}", many("{}")),
+        ),
+        (
+            format!("{{operations: {{o: {{arguments: {{a: {{default: {big}}}}}, steps: []}}}}}}"),
+            format!("operations: {}", many("{name: o}")),
+        ),
+        (
+            "{operations: {o: {arguments: {a: {pattern: a}}, steps: []}}}".to_owned(),
+            format!("operations: {}", many("{name: o, arguments: {a: a}}")),
+        ),
+    ];
+    for (interface, spec) in cases {
+        let errors = Subject::new().compile(&fractal(interface), &format!("environment: ocp, {spec}")).unwrap_err();
+        assert!(errors.contains("more than the limit") && errors.lines().count() == 1, "{errors}");
+    }
+    let patterns = format!("{{inputs: {{a: {{anyOf: {}}}}}}}", many("{pattern: a}"));
+    assert!(
+        shown(check_fractal(&yaml(&fractal(patterns).replace("@web", "Storage.RelationalDbms"))))
+            .contains("more than the limit")
+    );
+}
+
+#[test]
 fn publishing_finds_every_mistake_at_once() {
     let fractal = r#"
 interface:

@@ -4,9 +4,11 @@ use jsonschema::{PatternOptions, ValidationError, Validator, error::ValidationEr
 use serde_json::Value;
 
 use super::verdict;
+use crate::expr::{Budget, weight};
 use crate::model::{
     Object,
     fractal::Schemas,
+    limits,
     problem::{Path, Problem, choices},
     source::SourceFile,
 };
@@ -42,10 +44,32 @@ const SCHEMA_KEYWORDS: [&str; 8] =
     ["items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"];
 const SCHEMA_SET_KEYWORDS: [&str; 6] = ["properties", "patternProperties", "prefixItems", "allOf", "anyOf", "oneOf"];
 
-/// Patterns run on the linear-time engine, so that none can stall the server.
-fn validator(schema: &Object) -> Result<Validator, ValidationError<'static>> {
-    let patterns = PatternOptions::regex().size_limit(1 << 20);
-    jsonschema::options().with_pattern_options(patterns).should_validate_formats(true).build(&schema.clone().into())
+/// What compiling one pattern counts for.
+const PATTERN_COST: u64 = 100_000;
+
+/// A validator that may be run once on `value`. Patterns run on the linear-time engine, and the worst
+/// case, in which every part of the schema reads all of the value, is paid for beforehand.
+fn validator(schema: &Object, value: &Value, budget: &mut Budget) -> Result<Validator, Problem> {
+    let checks =
+        schema.iter().filter(|(keyword, _)| !["default", "description", "examples"].contains(&keyword.as_str()));
+    let schema = Value::from_iter(checks.map(|(keyword, value)| (keyword, value.clone())));
+    let cost = weight(&schema).saturating_mul(16 + weight(value) / 64).saturating_add(patterns(&schema) * PATTERN_COST);
+    budget.spend(cost).map_err(|cause| Path::default().problem(cause))?;
+    let options = jsonschema::options().with_pattern_options(PatternOptions::regex().size_limit(1 << 20));
+    let invalid = |error| place_of(&error, &Path::default()).problem(format!("invalid schema: {error}"));
+    options.should_validate_formats(true).build(&schema).map_err(invalid)
+}
+
+fn patterns(schema: &Value) -> u64 {
+    match schema {
+        Value::Array(items) => items.iter().map(patterns).sum(),
+        Value::Object(fields) => {
+            let own = usize::from(fields.contains_key("pattern"))
+                + schema["patternProperties"].as_object().map_or(0, Object::len);
+            own as u64 + fields.values().map(patterns).sum::<u64>()
+        }
+        _ => 0,
+    }
 }
 
 fn place_of(error: &ValidationError, root: &Path) -> Path {
@@ -78,7 +102,7 @@ fn check_keywords(schema: &Object, at: &Path, problems: &mut Vec<Problem>) {
     }
 }
 
-pub(super) fn check_schemas(schemas: &Schemas, at: &Path) -> Vec<Problem> {
+pub(super) fn check_schemas(schemas: &Schemas, at: &Path, budget: &mut Budget) -> Vec<Problem> {
     const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
     let mut problems = Vec::new();
     for (name, schema) in schemas {
@@ -90,13 +114,12 @@ pub(super) fn check_schemas(schemas: &Schemas, at: &Path) -> Vec<Problem> {
         if let Some(unknown) = schema.get("type").and_then(Value::as_str).filter(|name| !TYPES.contains(name)) {
             problems.push(at.key("type").problem(format!("unknown type `{unknown}`; {}", choices(unknown, TYPES))));
         }
-        if problems.len() > before {
+        if problems.len() > before || budget.is_spent() {
             continue;
         }
-        match (validator(schema), schema.get("default")) {
-            (Err(error), _) => {
-                problems.push(place_of(&error, &at).problem(format!("`{name}` has an invalid schema: {error}")))
-            }
+        let default = schema.get("default");
+        match (validator(schema, default.unwrap_or(&Value::Null), budget), default) {
+            (Err(problem), _) => problems.push(problem.under(&at)),
             (Ok(validator), Some(default)) => {
                 problems.extend(violations(
                     &validator,
@@ -125,13 +148,14 @@ fn violations(validator: &Validator, value: &Value, subject: &str, at: &Path) ->
         };
         place_of(&error, at).problem(format!("{subject}: {cause}"))
     };
-    validator.iter_errors(value).take(crate::model::limits::PROBLEMS).map(describe).collect()
+    validator.iter_errors(value).take(limits::PROBLEMS).map(describe).collect()
 }
 
 /// Applies defaults, and takes a choice in another letter case as that choice.
-fn settle(schema: &Object, value: &mut Value) {
+fn settle(schema: &Object, value: &mut Value, budget: &mut Budget) -> Result<(), String> {
     match value {
         Value::String(text) => {
+            budget.spend(schema.get("enum").map_or(0, weight))?;
             let options = schema.get("enum").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
             if let [only] = options.filter(|option| option.eq_ignore_ascii_case(text)).collect::<Vec<_>>()[..] {
                 *text = only.to_owned();
@@ -139,45 +163,51 @@ fn settle(schema: &Object, value: &mut Value) {
         }
         Value::Object(fields) => {
             for (name, inner) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
-                if let Some(default) = inner.get("default") {
-                    fields.entry(name).or_insert_with(|| default.clone());
-                }
+                let default = inner.get("default").filter(|_| !fields.contains_key(name));
+                budget.spend(weight(default.unwrap_or(&Value::Null)))?;
+                fields.extend(default.map(|default| (name.clone(), default.clone())));
                 if let (Some(inner), Some(field)) = (inner.as_object(), fields.get_mut(name)) {
-                    settle(inner, field);
+                    settle(inner, field, budget)?;
                 }
             }
         }
         Value::Array(items) => {
             if let Some(inner) = schema.get("items").and_then(Value::as_object) {
-                items.iter_mut().for_each(|item| settle(inner, item));
+                items.iter_mut().try_for_each(|item| settle(inner, item, budget))?;
             }
         }
         _ => {}
     }
+    Ok(())
 }
 
 /// The given values with defaults applied. `noun` is `input` or `argument`.
-pub(super) fn resolve(schemas: &Schemas, given: &Object, noun: &str, at: &Path) -> Result<Object, Vec<Problem>> {
-    let unknown = given.keys().filter(|name| !schemas.contains_key(*name)).take(crate::model::limits::PROBLEMS);
+pub(super) fn resolve(
+    schemas: &Schemas,
+    given: &Object,
+    noun: &str,
+    at: &Path,
+    budget: &mut Budget,
+) -> Result<Object, Vec<Problem>> {
+    let unknown = given.keys().filter(|name| !schemas.contains_key(*name)).take(limits::PROBLEMS);
     let mut problems: Vec<Problem> = unknown
         .map(|name| at.key(name).problem(format!("unknown {noun} `{name}`; {}", choices(name, schemas.keys()))))
         .collect();
     let mut values = Object::new();
     for (name, schema) in schemas {
-        let Some(mut value) = given.get(name).or(schema.get("default")).cloned() else {
+        let value = given.get(name).or(schema.get("default"));
+        let over_budget = |cause| vec![at.key(name).problem(cause)];
+        budget.spend(weight(value.unwrap_or(&Value::Null))).map_err(over_budget)?;
+        let Some(mut value) = value.cloned() else {
             if schema.get("optional") != Some(&Value::Bool(true)) {
                 problems.push(at.problem(format!("the {noun} `{name}` is required; add it")));
             }
             continue;
         };
-        settle(schema, &mut value);
+        settle(schema, &mut value, budget).map_err(over_budget)?;
         if given.contains_key(name) {
-            match validator(schema) {
-                Ok(validator) => {
-                    problems.extend(violations(&validator, &value, &format!("{noun} `{name}`"), &at.key(name)))
-                }
-                Err(error) => problems.push(at.problem(format!("`{name}` has an invalid schema: {error}"))),
-            }
+            let validator = validator(schema, &value, budget).map_err(|problem| over_budget(problem.message))?;
+            problems.extend(violations(&validator, &value, &format!("{noun} `{name}`"), &at.key(name)));
         }
         values.insert(name.clone(), value);
     }
@@ -186,10 +216,11 @@ pub(super) fn resolve(schemas: &Schemas, given: &Object, noun: &str, at: &Path) 
 
 /// A command line has only text. Where a schema wants another type, the text is read as YAML.
 pub fn coerce(schemas: &Schemas, mut given: Object) -> Object {
+    let mut budget = Budget::default();
     for (name, value) in &mut given {
         let (Some(schema), Value::String(text)) = (schemas.get(name), &*value) else { continue };
         let is_text = schema.get("type").is_some_and(|kind| kind == "string");
-        if is_text || validator(schema).is_ok_and(|validator| validator.is_valid(value)) {
+        if is_text || validator(schema, value, &mut budget).is_ok_and(|validator| validator.is_valid(value)) {
             continue;
         }
         *value = SourceFile { name: name.clone(), text: text.clone() }.value().unwrap_or_else(|| value.clone());

@@ -58,6 +58,8 @@ struct Applying<'a> {
     options: &'a Options,
     /// `None` makes a missing document an error.
     assumed: Option<BTreeSet<String>>,
+    /// Of the request's systems so far.
+    components: usize,
     outcomes: Vec<Outcome>,
     diagnostics: Vec<Diagnostic>,
 }
@@ -76,6 +78,7 @@ impl<'a> Applying<'a> {
             bundle,
             options,
             assumed,
+            components: 0,
             outcomes: Vec::new(),
             diagnostics: bundle.diagnostics.clone(),
         }
@@ -98,7 +101,7 @@ impl<'a> Applying<'a> {
             self.publish(fractal, origin).await?;
         }
         for (system, origin) in &bundle.systems {
-            if self.diagnostics.len() < limits::PROBLEMS {
+            if self.diagnostics.len() < limits::PROBLEMS && self.components <= limits::COMPONENTS_IN_A_REQUEST {
                 self.instantiate(system, origin).await?;
             }
         }
@@ -195,14 +198,15 @@ impl<'a> Applying<'a> {
     async fn publish(&mut self, fractal: &Fractal, origin: &Origin) -> Result<()> {
         let (key, name) = (records::fractal(fractal.full_name()), fractal.full_name());
         self.require_group(&fractal.metadata.group, origin).await?;
-        if let Some(published) = self.transaction.get(&key).await?.filter(|published| published.spec != fractal.spec) {
+        let published = self.transaction.get(&key).await?.or(self.transaction.get(&records::retired(&name)).await?);
+        if let Some(published) = published.filter(|published| published.spec != fractal.spec) {
             let differences = crate::diff::diff(&json(&fractal.spec), &json(&published.spec), |_| {
                 crate::model::report::Impact::InPlace
             });
             let example =
                 differences.first().map(|change| format!(" (`spec.{}` differs)", change.field)).unwrap_or_default();
             let message = format!(
-                "Fractal `{name}` is published with other content{example}; versions are immutable, so raise `version`"
+                "Fractal `{name}` was published with other content{example}; versions are immutable, so raise `version`"
             );
             self.refuse(origin, [Path::of("metadata.version").problem(message)]);
             return Ok(());
@@ -225,6 +229,13 @@ impl<'a> Applying<'a> {
             environments.extend(found.map(|environment| (site.clone(), environment)));
         }
         let Some(fractal) = fractal else { return Ok(()) };
+        self.components += fractal.spec.blueprint.components.len();
+        if self.components > limits::COMPONENTS_IN_A_REQUEST {
+            let limit = limits::COMPONENTS_IN_A_REQUEST;
+            let message = format!("with this system the request is past the limit of {limit} components; split it");
+            self.refuse(origin, [Path::of("metadata.name").problem(message)]);
+            return Ok(());
+        }
 
         let stored = self.transaction.get(&records::system(given.full_name())).await?;
         let old = stored.as_ref().map(|stored| &stored.document);

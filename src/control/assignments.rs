@@ -12,7 +12,7 @@ use super::{
     transaction::Transaction,
 };
 use crate::model::{
-    api::Kind,
+    api::{Kind, Reason},
     names::{EnvironmentName, SystemRef},
     protocol::{Assignment, Assignments, Cursor, LONG_POLL},
 };
@@ -24,6 +24,10 @@ impl Control {
         environment: &EnvironmentName,
         cursor: Option<Cursor>,
     ) -> Result<Assignments> {
+        // The next epoch must exceed the cursor's, and leave room for all later ones.
+        if cursor.is_some_and(|cursor| cursor.epoch > u32::MAX.into()) {
+            return Err(Reason::Invalid.because("no server has issued this cursor; restart the agent"));
+        }
         let deadline = Instant::now() + LONG_POLL;
         loop {
             let mut transaction = self.begin(principal, Permission::Serve(environment)).await?;

@@ -33,7 +33,9 @@ async fn remove(transaction: &mut Transaction, kind: Kind, name: &str) -> Result
     let dependents = match kind {
         Kind::Agent => return enrollment::revoke(transaction, name).await,
         Kind::Fractal => {
-            let reference = transaction.require(&records::fractal(name), kind, name).await?.reference();
+            let fractal = transaction.require(&records::fractal(name), kind, name).await?;
+            let reference = fractal.reference();
+            transaction.put(&records::retired(name), &fractal);
             transaction.delete(&records::fractal(name));
             systems_where(transaction, |system| system.document.spec.fractal == reference).await?
         }
@@ -58,8 +60,8 @@ async fn remove(transaction: &mut Transaction, kind: Kind, name: &str) -> Result
             };
             systems_where(transaction, uses).await?
         }
-        Kind::Policy => return Err(super::transaction::not_found(kind, name)),
-        _ => return Err(Reason::Invalid.because(format!("{kind} can be listed, but not deleted"))),
+        Kind::Policy => return Err(kind.not_found(name, "")),
+        _ => return Err(Reason::Invalid.because(format!("{} can be listed, but not deleted", kind.plural()))),
     };
     const SHOWN: usize = 10;
     if dependents.is_empty() {
@@ -67,7 +69,7 @@ async fn remove(transaction: &mut Transaction, kind: Kind, name: &str) -> Result
     }
     let more = dependents.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
     let listed = dependents[..dependents.len().min(SHOWN)].join(", ") + &more.unwrap_or_default();
-    Err(Reason::Conflict.because(format!("{} `{name}` is in use by {listed}; delete those first", kind.title())))
+    Err(Reason::Conflict.because(format!("{kind} `{name}` is in use by {listed}; delete those first")))
 }
 
 async fn systems_where(transaction: &mut Transaction, uses: impl Fn(&System) -> bool) -> Result<Vec<String>> {

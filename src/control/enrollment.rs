@@ -9,7 +9,7 @@ use super::{
     Control, Permission, Principal, Result,
     records::{self, ALL, Holder, JoinToken},
     transact,
-    transaction::{Transaction, not_found},
+    transaction::Transaction,
 };
 use crate::{
     model::{
@@ -175,7 +175,7 @@ impl Control {
 /// The agent's next request is refused. Its lease runs out as usual, since it may not know yet.
 pub(super) async fn revoke(transaction: &mut Transaction, name: &str) -> Result<()> {
     let holder = transaction.get(&records::holder(name)).await?;
-    holder.and_then(|holder| holder.environment).ok_or_else(|| not_found(Kind::Agent, name))?;
+    holder.and_then(|holder| holder.environment).ok_or_else(|| Kind::Agent.not_found(name, ""))?;
     transaction.delete(&records::holder(name));
     Ok(())
 }

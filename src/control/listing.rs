@@ -9,7 +9,7 @@ use super::{
     Control, Permission, Principal, Result,
     records::{self, ALL, System, is_recent, within},
     status,
-    transaction::{Transaction, not_found},
+    transaction::Transaction,
 };
 use crate::{
     catalog,
@@ -77,12 +77,12 @@ impl Control {
                 Ok(json(system_view(transaction, system, &mut Sites::new()).await?))
             }
             Kind::Fractal => Ok(json(transaction.require(&records::fractal(name), kind, name).await?)),
-            Kind::Drift | Kind::Audit => Err(not_found(kind, name)),
+            Kind::Drift | Kind::Audit => Err(kind.not_found(name, "")),
             _ => self
                 .list(principal, kind, &Filter { group: None, name: Some(name.to_owned()) })
                 .await?
                 .pop()
-                .ok_or_else(|| not_found(kind, name)),
+                .ok_or_else(|| kind.not_found(name, "")),
         }
     }
 

@@ -46,6 +46,8 @@ keys! {
     environment(name): Environment = "environment/{}";
     /// `group/name@version`
     fractal(full_name): Fractal = "fractal/{}";
+    /// A deleted version, whose number stays bound to its content.
+    retired(full_name): Fractal = "retired/{}";
     /// `group/name`
     system(full_name): System = "system/{}";
     /// Written whenever the system's intents in this environment change.

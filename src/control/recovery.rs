@@ -26,10 +26,7 @@ pub(super) async fn hold(
              what would change, then run `fractald resume {environment}`"
         )
     });
-    transaction.put(
-        &records::epoch(environment),
-        &Epoch { number: epoch.number.max(seen).saturating_add(1), held: Some(held) },
-    );
+    transaction.put(&records::epoch(environment), &Epoch { number: epoch.number.max(seen) + 1, held: Some(held) });
     transaction.put(&records::head(environment), &());
     transaction.audit("held", Kind::Environment, environment, cause);
     Ok(())

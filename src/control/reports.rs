@@ -12,9 +12,10 @@ use super::{
 };
 use crate::model::{
     api::Kind,
+    intent::Intent,
     names::{ComponentId, EnvironmentName},
     protocol::Reports,
-    report::{Condition, Report},
+    report::{Condition, Phase, Report},
 };
 
 impl Control {
@@ -56,6 +57,9 @@ async fn take(
             let cause = format!("the resources of `{}` in `{name}` are newer than this server's intent", intent.name);
             recovery::hold(transaction, environment, 0, &cause).await?;
         }
+        if report.phase == Phase::Ready {
+            release_tombstones(&mut system.intents, intent);
+        }
         let known = components.insert(intent.id.clone(), report.clone()).map(|old| old.actions).unwrap_or_default();
         notes.extend(report.actions.iter().filter(|action| !known.contains(action)).map(|action| action.what.clone()));
         notes.push(format!("{} {}", intent.name, report.phase));
@@ -72,4 +76,14 @@ async fn take(
     }
     transaction.audit("reported", Kind::LiveSystem, name, notes.join(", "));
     Ok(())
+}
+
+/// Another environment's agent cannot see that `ready` is ready, so its tombstones stop naming it.
+fn release_tombstones(intents: &mut [Intent], ready: &Intent) {
+    for intent in intents.iter_mut().filter(|intent| intent.environment != ready.environment) {
+        if let Some(tombstone) = intent.tombstone.as_mut().filter(|tombstone| tombstone.after.contains(&ready.id)) {
+            tombstone.after.retain(|id| *id != ready.id);
+            intent.generation = intent.generation.saturating_add(1);
+        }
+    }
 }

@@ -57,7 +57,7 @@ impl Transaction {
 
     /// Like `get`, for what a request names.
     pub async fn require<T: DeserializeOwned>(&mut self, key: &Key<T>, kind: Kind, name: impl Display) -> Result<T> {
-        self.get(key).await?.ok_or_else(|| not_found(kind, name))
+        self.get(key).await?.ok_or_else(|| kind.not_found(name, ""))
     }
 
     pub async fn scan<T: DeserializeOwned>(&mut self, prefix: &Key<T>) -> Result<Vec<T>> {
@@ -113,9 +113,4 @@ impl Transaction {
         };
         Ok(self.store.commit(commit).await?.is_some())
     }
-}
-
-pub(super) fn not_found(kind: Kind, name: impl Display) -> crate::model::api::Refusal {
-    Reason::NotFound
-        .because(format!("there is no {} `{name}`; `fractald get {kind}` lists those that exist", kind.title()))
 }

@@ -24,13 +24,13 @@ impl Default for Budget {
 }
 
 impl Budget {
-    pub(super) fn spend(&mut self, cost: u64) -> Result<(), String> {
+    pub fn spend(&mut self, cost: u64) -> Result<(), String> {
         let left = self.0.checked_sub(cost);
         self.0 = left.unwrap_or(0);
         left.map(drop).ok_or_else(|| {
             format!(
-                "the expressions of this document could cost more than the limit of {} units; nest fewer \
-                 `all`, `exists`, `map` and `filter`, or give smaller inputs",
+                "the expressions and schemas of this document could cost more than the limit of {} units; nest fewer \
+                 `all`, `exists`, `map` and `filter`, use fewer patterns, or give smaller inputs",
                 limits::EXPRESSION_COST
             )
         })
@@ -43,8 +43,8 @@ impl Budget {
 
 /// Upper bounds on a value.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Extent {
-    pub bytes: u64,
+struct Extent {
+    bytes: u64,
     /// Of anything directly in it, key included.
     item_bytes: u64,
     /// Of the longest list or map, at any depth.
@@ -52,7 +52,7 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    pub(super) fn of(value: &Value) -> Self {
+    fn of(value: &Value) -> Self {
         match value {
             Value::String(text) => Self::scalar(text.len()),
             Value::Array(items) => Self::holding(items.iter().map(Self::of)),
@@ -89,6 +89,11 @@ impl Extent {
     fn item(self) -> Self {
         Self { bytes: self.item_bytes.max(UNIT), ..self }
     }
+}
+
+/// About the bytes that a value takes, which is what copying or reading it costs.
+pub fn weight(value: &Value) -> u64 {
+    Extent::of(value).bytes
 }
 
 pub(super) fn of_parsing(text: &str) -> u64 {

@@ -15,7 +15,7 @@ use std::{
 use cel::{Context, Env, ExecutionError, IdedExpr, extractors::This, parser::PrattParser};
 use serde_json::Value;
 
-pub use cost::Budget;
+pub use cost::{Budget, weight};
 pub use template::{expressions, render, sole_reference};
 
 use crate::model::{Object, limits, quantity};
@@ -72,7 +72,7 @@ impl Scope {
         context.add_function("matches", matches).map_err(|error| error.to_string())?;
         context.add_function("quantity", quantity).map_err(|error| error.to_string())?;
         for (name, value) in &variables {
-            budget.spend(cost::Extent::of(value).bytes)?;
+            budget.spend(weight(value))?;
             context.add_variable_from_value(name, to_cel(value));
         }
         Ok(Self { values: variables.into(), context })

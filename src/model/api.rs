@@ -9,17 +9,17 @@ use super::{
 };
 
 keywords!(
-    /// What can be listed. The first spelling is the one in routes.
+    /// What can be listed.
     Kind {
-        LiveSystem = "livesystems" | "livesystem" | "systems" | "system",
-        Fractal = "fractals" | "fractal",
-        Environment = "environments" | "environment",
-        ResourceGroup = "resourcegroups" | "resourcegroup" | "groups" | "group",
-        Offer = "offers" | "offer",
-        Agent = "agents" | "agent",
-        Policy = "policies" | "policy",
-        Drift = "drift" | "drifts",
-        Audit = "audit" | "audits",
+        LiveSystem = "LiveSystem" | "livesystems" | "systems" | "system",
+        Fractal = "Fractal" | "fractals",
+        Environment = "Environment" | "environments",
+        ResourceGroup = "ResourceGroup" | "resourcegroups" | "groups" | "group",
+        Offer = "Offer" | "offers",
+        Agent = "Agent" | "agents",
+        Policy = "Policy" | "policies",
+        Drift = "Drift" | "drifts",
+        Audit = "Audit" | "audits",
     }
 );
 
@@ -35,18 +35,27 @@ impl From<DocumentKind> for Kind {
 }
 
 impl Kind {
-    pub fn title(self) -> &'static str {
+    /// As in routes.
+    pub fn plural(self) -> &'static str {
         match self {
-            Self::LiveSystem => "LiveSystem",
-            Self::Fractal => "Fractal",
-            Self::Environment => "Environment",
-            Self::ResourceGroup => "ResourceGroup",
-            Self::Offer => "Offer",
-            Self::Agent => "Agent",
-            Self::Policy => "Policy",
-            Self::Drift => "Drift",
-            Self::Audit => "Audit",
+            Self::LiveSystem => "livesystems",
+            Self::Fractal => "fractals",
+            Self::Environment => "environments",
+            Self::ResourceGroup => "resourcegroups",
+            Self::Offer => "offers",
+            Self::Agent => "agents",
+            Self::Policy => "policies",
+            Self::Drift => "drift",
+            Self::Audit => "audit",
         }
+    }
+
+    /// `place` says where it was looked for, or is empty.
+    pub fn not_found(self, name: impl std::fmt::Display, place: &str) -> Refusal {
+        Reason::NotFound.because(format!(
+            "there is no {self} `{name}`{place}; `fractald get {}` lists those that exist",
+            self.plural()
+        ))
     }
 }
 

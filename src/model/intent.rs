@@ -65,6 +65,7 @@ pub struct Link {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tombstone {
-    /// Its replacement and its former dependents. Those that are live must be ready first.
+    /// Live components that must be ready first: its replacement, and its former dependents. The server
+    /// takes one in another environment off the list once it is ready.
     pub after: Vec<ComponentId>,
 }

@@ -5,9 +5,10 @@ pub const NESTING: usize = 32;
 /// YAML nodes in one file, with aliases expanded.
 pub const NODES: usize = 100_000;
 pub const COMPONENTS: usize = 1_000;
+pub const COMPONENTS_IN_A_REQUEST: usize = 20_000;
 pub const EXPRESSION_BYTES: usize = 1_024;
 pub const EXPRESSION_DEPTH: u16 = 32;
-/// What all expressions of one document may cost together, in about one unit per byte touched.
+/// What all expressions and schemas of one document may cost together, in about one unit per byte touched.
 pub const EXPRESSION_COST: u64 = 20_000_000;
 /// Errors reported for one request.
 pub const PROBLEMS: usize = 50;

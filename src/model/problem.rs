@@ -77,7 +77,8 @@ impl Display for Location {
 /// The fix for an unknown name: the nearest known one, else the known ones.
 pub fn choices(unknown: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 12;
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    const COMPARED: usize = 200;
+    let known: Vec<String> = known.into_iter().take(COMPARED).map(|name| name.as_ref().to_owned()).collect();
     // The comparison is quadratic, and nothing long is a slip of the keyboard.
     let unknown: String = unknown.to_lowercase().chars().take(80).collect();
     let nearest = known

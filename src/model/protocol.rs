@@ -1,4 +1,7 @@
-//! What agents and the server say to each other. Unknown fields are ignored, so versions can differ.
+//! What agents and the server say to each other.
+//!
+//! Unknown fields are ignored, so one can be added with a default. An unknown keyword fails the whole
+//! message, so a new one may go only to a peer whose version knows it.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -59,6 +59,8 @@ struct World {
     control: Option<Arc<Control>>,
     resources: infrastructure::Resources,
     paused: bool,
+    /// The `offers` of the agents started from now on.
+    offers: Option<Vec<String>>,
     /// Every write to the infrastructure and every fault, with its time.
     trace: Vec<String>,
     violations: Vec<String>,
@@ -129,6 +131,7 @@ impl Simulation {
             control: None,
             resources,
             paused: false,
+            offers: None,
             trace: vec![],
             violations: vec![],
         };
@@ -179,12 +182,13 @@ impl Simulation {
     /// `seat` names its machine, and `seed` fills its seed.
     fn agent(&self, environment: &str, principal: &Principal, seat: &str, seed: u8) -> Agent {
         let (world, switch) = (self.world.clone(), self.world.clone());
+        let offers = world.lock().offers.clone();
         let settings = Settings {
             process: self.random().uuid(),
             seat: seat.to_owned(),
             seed: Seed::new(&[seed; 32]),
             clock: self.clock.clone(),
-            offers: None,
+            offers,
             resync: Duration::from_secs(30),
             paused: Box::new(move || switch.lock().paused.then(|| "paused by hand".to_owned())),
         };

@@ -176,6 +176,44 @@ async fn a_replaced_database_goes_only_after_its_consumer_is_ready_on_the_new_on
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_system_that_moves_stays_where_it_is_until_its_latest_replacement_is_ready() {
+    let (simulation, _, _agent) = ready().await;
+    let moved = |site: &str| {
+        let metadata = format!("kind: Environment, metadata: {{name: {site}}}");
+        let environment =
+            format!("{{apiVersion: fractal/v1, {metadata}, spec: {{provider: OpenShift, groups: [shop]}}}}");
+        format!("{environment}\n---\n{}", shop("s", 2).replace("ocp", site))
+    };
+    for site in ["mistake", "west"] {
+        simulation.apply(&moved(site), &["db"]).await.unwrap();
+        simulation.expect(120, "s", Phase::Progressing).await;
+        assert_eq!(simulation.writes(), [""; 0]);
+    }
+    let _west = simulation.agent("west", &simulation.enroll("west").await, "w", 1);
+    assert_eq!(simulation.expect(60, "s", Phase::Ready).await.components.len(), 3);
+    assert_eq!(
+        simulation.writes(),
+        ["w Create platform", "w Create db", "w Create web", "a Delete web", "a Delete db", "a Delete platform"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_never_writes_an_offer_that_it_excludes_but_lets_an_unmade_one_go() {
+    let (simulation, principal, agent) = ready().await;
+    drop(agent);
+    simulation.world.lock().offers = Some(vec![crate::catalog::platform::OFFER.name.to_owned()]);
+    let _bounded = simulation.agent("ocp", &principal, "a", 1);
+    simulation.apply(&shop("t", 1), &[]).await.unwrap();
+    assert!(simulation.expect(30, "t", Phase::Pending).await.message.contains("does not supply"));
+    for name in ["s", "t"] {
+        simulation.delete(name).await.unwrap();
+    }
+    simulation.expect(60, "s", Phase::Deleting).await;
+    assert_eq!(simulation.writes(), ["a Create platform", "a Delete platform"]);
+    assert_eq!(simulation.list::<SystemView>(Kind::LiveSystem).await.len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_system_deleted_in_mid_creation_keeps_its_name_until_nothing_is_left() {
     let (simulation, _, _agent) = ready().await;
     simulation.apply(&shop("t", 1), &[]).await.unwrap();

@@ -79,6 +79,12 @@ fn a_published_version_is_immutable_and_needs_a_share() {
     site.apply(&THREE_TIER.replace("1.0.0", "1.10.0"));
     site.apply(&THREE_TIER.replace("1.0.0", "1.9.0"));
     assert_eq!(site.get("FRACTAL three-tier")["metadata"]["version"], "1.10.0");
+    site.cli("delete fractal three-tier@1.9.0").ok();
+    let again = THREE_TIER.replace("1.0.0", "1.9.0");
+    assert!(
+        site.try_apply(&again.replace("maximum: 6", "maximum: 9"), "").refused().contains("versions are immutable")
+    );
+    assert!(site.apply(&again).contains("created"));
     let unshared = storefront().replace("with: [shop]", "with: []").replace("name: storefront", "name: second");
     assert!(site.try_apply(&unshared, "").refused().contains("does not share `three-tier` with `shop`"));
 }

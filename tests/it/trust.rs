@@ -136,6 +136,8 @@ fn an_agent_neither_reads_nor_reports_on_another_environment() {
         caller
     });
     let theirs = ocp.call("POST /api/v1/environments/ocp/assignments", &json!({})).1["systems"][0].take();
+    let cursor = json!({"cursor": {"epoch": u64::MAX, "revision": u64::MAX, "head": 0}});
+    assert_eq!(dc1.call("POST /api/v1/environments/dc1/assignments", &cursor).0, 422);
     let own = dc1.call("POST /api/v1/environments/dc1/assignments", &json!({})).1.to_string();
     assert!(own.contains("billing") && !own.contains("storefront"), "{own}");
 

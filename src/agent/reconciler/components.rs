@@ -47,7 +47,7 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
 
     pub(super) fn look_at(&mut self, id: ComponentId) {
         match self.wire(&id) {
-            Some(Ok(job)) if self.offers().contains(&job.intent.offer.as_str()) => {
+            Some(Ok(job)) if self.may_observe(&job) => {
                 let provider = self.provider.clone();
                 return self.call(async move {
                     let outcome = provider.observe(&job).await;
@@ -59,6 +59,18 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             _ => {}
         }
         self.queue.finish(&id);
+    }
+
+    /// A tombstone of an Offer that the configuration excludes is still looked at, so that one that was never made can go.
+    fn may_observe(&self, job: &Job) -> bool {
+        let offers = if job.intent.is_live() { self.offers() } else { self.provider.offers() };
+        offers.contains(&job.intent.offer.as_str())
+    }
+
+    fn authority(&self, job: &Job) -> Authority {
+        let excluded = !self.offers().contains(&job.intent.offer.as_str());
+        let excluded = excluded.then(|| "the agent's `offers` do not include it".to_owned());
+        excluded.or_else(&self.settings.paused).map_or_else(|| self.link.authority(), Authority::Observe)
     }
 
     fn edit(&mut self, id: &ComponentId, edit: impl FnOnce(&mut Report)) {
@@ -83,7 +95,7 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
     pub(super) fn observed(&mut self, job: Job, outcome: Result<(Observed, P::Seen), Fault>) {
         let (id, now, wiring) = (job.intent.id.clone(), Instant::now(), wiring_digest(&job));
         let unchanged = matches!(self.wire(&id), Some(Ok(current)) if current.intent == job.intent && wiring_digest(&current) == wiring);
-        let authority = (self.settings.paused)().map_or_else(|| self.link.authority(), Authority::Observe);
+        let authority = self.authority(&job);
         let Some(entry) = self.ledger.entry(&id).filter(|_| unchanged) else { return self.look_again(&id, Some(now)) };
         let (observed, seen) = match outcome {
             Ok(observation) => observation,
