@@ -56,7 +56,7 @@ pub(super) fn decide(
             );
             Verdict {
                 condition: Some(Condition::Ahead(mark)),
-                ..verdict(Phase::Failed, message + &listed(": resuming would change ", &found.changes))
+                ..verdict(Phase::Failed, message + &undone(&found.changes))
             }
         }
         _ if !intent.is_live() => remove(observed),
@@ -64,9 +64,9 @@ pub(super) fn decide(
             Phase::Failed,
             format!("its name is taken by {holder}, which fractald does not own; rename or remove that"),
         ),
-        Observed::Absent if intent.protected && last.established => lost(intent, "it"),
+        Observed::Absent if intent.protected && last.established => lost(intent, "it has vanished", authority),
         Observed::Ours(Found { missing_data: Some(part), .. }) if intent.protected && last.established => {
-            lost(intent, part)
+            lost(intent, part, authority)
         }
         Observed::Absent => {
             let missing = vec![change("exists", true, false, Impact::Replace)];
@@ -105,18 +105,22 @@ fn remove(observed: &Observed) -> Verdict {
         }
         Observed::Ours(found) => verdict(
             Phase::Deleting,
-            format!("deleting it would harm {}; move or remove that first", found.blockers.join(", ")),
+            format!(
+                "deleting it would harm {}, which is in it or attached to it; move or remove that first",
+                found.blockers.join(", ")
+            ),
         ),
         // Whatever has taken its name is not ours to remove.
         _ => Verdict { condition: Some(Condition::Removed), ..verdict(Phase::Deleting, "removed") },
     }
 }
 
-fn lost(intent: &Intent, what: &str) -> Verdict {
-    let message = format!(
-        "{what} was deleted, and held data; restore it, or apply the system with `--confirm {}` to start again empty",
-        intent.name
-    );
+fn lost(intent: &Intent, what: &str, authority: &Authority) -> Verdict {
+    let message = match authority {
+        // A server that has gone back in time may not know that it was replaced, so giving it up is no advice.
+        Authority::Observe(reason) => format!("{what}; meanwhile {reason}"),
+        _ => format!("{what}. Restore its data, or give it up by applying the system with `--confirm {}`", intent.name),
+    };
     let drift = Some(vec![change("exists", true, false, Impact::Destructive)]);
     Verdict { condition: Some(Condition::Lost), drift, ..verdict(Phase::Failed, message) }
 }
@@ -132,6 +136,13 @@ fn restraint(observed: &Observed, authority: &Authority, drifted: bool) -> Optio
         }
         (Authority::RepairOnly, _) => Some("the agent has no lease while it cannot reach the server".to_owned()),
     }
+}
+
+fn undone(changes: &[Change]) -> String {
+    let describe = |change: &Change| {
+        format!("; resuming would change {} from {} to {}", change.field, change.found, change.wanted)
+    };
+    changes.iter().map(describe).collect()
 }
 
 fn listed(lead: &str, changes: &[Change]) -> String {

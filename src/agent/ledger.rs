@@ -71,15 +71,17 @@ impl Ledger {
             for intent in intents {
                 let (id, stored) = (intent.id.clone(), reports.remove(&intent.id));
                 // Our own report is at least as new as the server's copy, which a reverted store may lack.
-                let (report, effort) = match known.remove(&id) {
-                    Some(entry) => {
-                        if stored.as_ref() != Some(&entry.report) {
-                            self.unsent.insert(id.clone());
+                // But an identity that is live again after its tombstone starts afresh.
+                let (report, effort) =
+                    match known.remove(&id).filter(|known| known.intent.is_live() || !intent.is_live()) {
+                        Some(entry) => {
+                            if stored.as_ref() != Some(&entry.report) {
+                                self.unsent.insert(id.clone());
+                            }
+                            (entry.report, if entry.intent == intent { entry.effort } else { Effort::default() })
                         }
-                        (entry.report, if entry.intent == intent { entry.effort } else { Effort::default() })
-                    }
-                    None => (stored.unwrap_or_else(history::blank), Effort::default()),
-                };
+                        None => (stored.unwrap_or_else(history::blank), Effort::default()),
+                    };
                 self.entries.insert(id, Entry { system: system.clone(), intent, report, effort });
             }
             received.extend(ids.iter().cloned());

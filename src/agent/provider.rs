@@ -119,7 +119,7 @@ pub struct Found {
     pub outputs: Object,
     /// The resource that someone has put the pause marker on.
     pub paused: Option<String>,
-    /// The part that holds its data, if that is not there.
+    /// What became of the part that holds its data, if that is gone or going: "claim db has vanished".
     pub missing_data: Option<String>,
     /// Under a tombstone: other people's resources that deleting it would destroy or cut off.
     pub blockers: Vec<String>,

@@ -14,6 +14,7 @@ use crate::{
     client::{Client, ServerUrl},
     model::{
         api::{Reason, Refusal},
+        documents::ProviderKind,
         protocol::{Assignments, Cursor, Enroll, Heartbeat, Poll, Renew, Reports, Standing},
         secret::Secret,
     },
@@ -37,7 +38,12 @@ fn connect(server: ServerUrl, identity: &Identity) -> Result<Client, Refusal> {
 
 impl Session {
     /// Uses the stored identity, unless `token` is a new one that the server takes. The seed stays either way.
-    pub async fn open(server: ServerUrl, directory: Directory, token: Option<Secret>) -> Result<Self, Refusal> {
+    pub async fn open(
+        server: ServerUrl,
+        directory: Directory,
+        token: Option<Secret>,
+        provider: ProviderKind,
+    ) -> Result<Self, Refusal> {
         let token = token.map(|text| {
             Token::parse(&text).ok_or_else(|| {
                 Reason::Invalid
@@ -45,13 +51,13 @@ impl Session {
             })
         });
         let identity = match (directory.identity().map_err(unusable)?, token) {
-            (None, Some(token)) => enroll(&server, &directory, &token?).await?,
+            (None, Some(token)) => enroll(&server, &directory, &token?, provider).await?,
             (None, None) => {
                 let fix = "set FRACTAL_TOKEN to what `fractald token create --environment NAME` prints";
                 return Err(Reason::Invalid.because(format!("this agent has not enrolled yet; {fix}")));
             }
             (Some(stored), Some(Ok(token))) if token.id != stored.token_id => {
-                enroll(&server, &directory, &token).await.unwrap_or_else(|refusal| {
+                enroll(&server, &directory, &token, provider).await.unwrap_or_else(|refusal| {
                     tracing::warn!("keeping the stored identity: {refusal}");
                     stored
                 })
@@ -84,10 +90,15 @@ impl Session {
 }
 
 /// Waits about a minute for a server that is still starting.
-async fn enroll(server: &ServerUrl, directory: &Directory, token: &Token) -> Result<Identity, Refusal> {
+async fn enroll(
+    server: &ServerUrl,
+    directory: &Directory,
+    token: &Token,
+    provider: ProviderKind,
+) -> Result<Identity, Refusal> {
     let client = Client::new(server.clone(), tls::enrolling_client(&token.ca_hash)?)?;
     let key = directory.enrolling_key().map_err(unusable)?;
-    let request = Enroll { token: token.text(), csr: signing_request(&key)? };
+    let request = Enroll { token: token.text(), csr: signing_request(&key)?, provider: Some(provider) };
     let enrolled = (|| client.enroll(&request))
         .retry(ExponentialBuilder::new().with_max_delay(Duration::from_secs(4)).with_max_times(16))
         .when(|refusal| refusal.reason == Reason::Unavailable)

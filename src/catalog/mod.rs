@@ -26,7 +26,8 @@ pub fn candidates(type_name: &str) -> Result<Vec<&'static Offer>, String> {
     let offers: Vec<_> = OFFERS.into_iter().filter(covered).collect();
     if offers.is_empty() {
         let known = OFFERS.iter().flat_map(|offer| offer.type_names());
-        return Err(format!("unknown type `{type_name}`; {}", choices(type_name, known)));
+        let part = known.clone().find(|name| name.to_lowercase().contains(&type_name.to_lowercase()));
+        return Err(format!("unknown type `{type_name}`; {}", choices(part.unwrap_or(type_name), known)));
     }
     Ok(offers)
 }

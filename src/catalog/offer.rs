@@ -15,7 +15,7 @@ use crate::{
         fractal::LinkKind,
         intent::Link,
         json,
-        names::GroupName,
+        names::{ComponentName, GroupName},
         problem::{Path, Problem, choices},
         report::{Change, Impact},
     },
@@ -46,6 +46,25 @@ pub struct LinkRule {
     pub to: &'static str,
     /// The variables that it injects, each after the Link's prefix and `_`.
     pub injects: &'static [&'static str],
+    /// A parameter that the other end must have.
+    pub needs: Option<&'static str>,
+}
+
+impl LinkRule {
+    /// Checks the parameters at both ends. The problem's path is relative to `own`.
+    pub fn check(&self, prefix: &str, own: &Object, target: &ComponentName, theirs: &Object) -> Result<(), Problem> {
+        if let Some(needed) = self.needs.filter(|needed| !theirs.contains_key(*needed)) {
+            return Err(Path::default()
+                .problem(format!("`{target}` has no `{needed}`, which a `{}` Link to it needs; add one", self.kind)));
+        }
+        let is_given = |name: &String| own.get("env").is_some_and(|env| env.get(name).is_some());
+        match self.injects.iter().map(|suffix| format!("{prefix}_{suffix}")).find(is_given) {
+            Some(name) => Err(Path::of("env")
+                .key(&name)
+                .problem(format!("`{name}` is set by the Link to `{target}`; remove it from `env`"))),
+            None => Ok(()),
+        }
+    }
 }
 
 /// Where a component is being placed.
@@ -113,7 +132,7 @@ fn prepare<P: Parameters>(given: Object, context: &Context, before: Option<&Prep
 }
 
 impl Offer {
-    pub fn type_names(&self) -> impl Iterator<Item = &'static str> {
+    pub fn type_names(&self) -> impl Iterator<Item = &'static str> + Clone {
         [self.component, self.service, self.name].into_iter().chain(self.aliases.iter().copied())
     }
 

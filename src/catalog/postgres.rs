@@ -26,7 +26,7 @@ pub static OFFER: Offer = Offer {
     description: "One PostgreSQL server: a StatefulSet with its claim, Service and Secret.",
     holds_data: true,
     host: Some(&platform::OFFER),
-    links: &[LinkRule { kind: LinkKind::Compute, to: platform::COMPONENT, injects: &[] }],
+    links: &[LinkRule { kind: LinkKind::Compute, to: platform::COMPONENT, injects: &[], needs: None }],
     outputs: &[
         ("host", "The Service's DNS name."),
         ("port", "The Service's port."),

@@ -24,7 +24,7 @@ pub static OFFER: Offer = Offer {
     description: "A VM cloned from a template, with one NIC for each network Link.",
     holds_data: true,
     host: None,
-    links: &[LinkRule { kind: LinkKind::Network, to: port_group::COMPONENT, injects: &[] }],
+    links: &[LinkRule { kind: LinkKind::Network, to: port_group::COMPONENT, injects: &[], needs: None }],
     outputs: &[("name", "The VM's name."), ("privateIp", "The address of its first NIC, once the guest reports one.")],
     typed: Typed::of::<Vm>(),
 };

@@ -28,13 +28,14 @@ pub static OFFER: Offer = Offer {
     holds_data: false,
     host: Some(&platform::OFFER),
     links: &[
-        LinkRule { kind: LinkKind::Compute, to: platform::COMPONENT, injects: &[] },
+        LinkRule { kind: LinkKind::Compute, to: platform::COMPONENT, injects: &[], needs: None },
         LinkRule {
             kind: LinkKind::Storage,
             to: postgres::COMPONENT,
             injects: &["HOST", "PORT", "NAME", "USERNAME", "PASSWORD"],
+            needs: None,
         },
-        LinkRule { kind: LinkKind::Network, to: COMPONENT, injects: &["HOST", "PORT"] },
+        LinkRule { kind: LinkKind::Network, to: COMPONENT, injects: &["HOST", "PORT"], needs: Some("port") },
     ],
     outputs: &[
         ("host", "The Service's DNS name, if it has a port."),
@@ -108,16 +109,7 @@ impl Parameters for Workload {
         problems
     }
 
-    fn place(&self, context: &Context, _: Option<(Self, NoFacts)>) -> Result<NoFacts, Problem> {
-        for link in context.links {
-            let injected = OFFER.links.iter().filter(|rule| rule.kind == link.kind).flat_map(|rule| rule.injects);
-            if let Some(name) =
-                injected.map(|suffix| format!("{}_{suffix}", link.prefix)).find(|name| self.env.contains_key(name))
-            {
-                let message = format!("`{name}` is set by the Link to `{}`; remove it from `env`", link.peer_name);
-                return Err(Path::of("env").key(name).problem(message));
-            }
-        }
+    fn place(&self, _: &Context, _: Option<(Self, NoFacts)>) -> Result<NoFacts, Problem> {
         Ok(NoFacts {})
     }
 }

@@ -16,6 +16,7 @@ use crate::{
     model::{
         api::Refusal,
         clock::{Random, system_clock},
+        documents::ProviderKind,
         problem::{self, Problem, choices},
         source::Origin,
     },
@@ -78,13 +79,13 @@ pub async fn run(path: &Path, stop: CancellationToken) -> Result<(), Failure> {
             let provider = async |site| {
                 openshift::OpenShift::new(section, base, site).await.map_err(|problem| refuse("openshift", problem))
             };
-            serve(config, base, provider, stop).await
+            serve(config, base, ProviderKind::OpenShift, provider, stop).await
         }
         (None, Some(section)) => {
             let provider = async |site| {
                 vsphere::Vsphere::new(section, base, site).await.map_err(|problem| refuse("vsphere", problem))
             };
-            serve(config, base, provider, stop).await
+            serve(config, base, ProviderKind::Vsphere, provider, stop).await
         }
         _ => Err(refuse(
             "vsphere",
@@ -97,10 +98,11 @@ pub async fn run(path: &Path, stop: CancellationToken) -> Result<(), Failure> {
 async fn serve<P: Provider>(
     config: Config,
     base: &Path,
+    kind: ProviderKind,
     provider: impl AsyncFnOnce(agent::provider::Site) -> Result<P, Refusal>,
     stop: CancellationToken,
 ) -> Result<(), Failure> {
-    let Some(started) = stop.run_until_cancelled(start(config, base)).await else { return Ok(()) };
+    let Some(started) = stop.run_until_cancelled(start(config, base, kind)).await else { return Ok(()) };
     let (session, settings) = started?;
     let provider = provider(session.site()).await?;
     agent::run(session, provider, settings, stop)
@@ -108,7 +110,7 @@ async fn serve<P: Provider>(
         .map_err(|refusal| format!("{refusal}; to enroll again, start with a new FRACTAL_TOKEN").into())
 }
 
-async fn start(config: Config, base: &Path) -> Result<(Session, Settings), Failure> {
+async fn start(config: Config, base: &Path, kind: ProviderKind) -> Result<(Session, Settings), Failure> {
     let (path, random) = (base.join(&config.identity_dir), Random::from_os());
     let unusable = |cause: std::io::Error| format!("cannot use the identity directory {}: {cause}", path.display());
     let directory = Directory::lock(&path).await.map_err(unusable)?;
@@ -122,5 +124,5 @@ async fn start(config: Config, base: &Path) -> Result<(Session, Settings), Failu
         paused: Box::new(directory.pause_switch()),
     };
     let token = std::env::var("FRACTAL_TOKEN").ok().filter(|token| !token.trim().is_empty());
-    Ok((Session::open(config.server, directory, token.map(Into::into)).await?, settings))
+    Ok((Session::open(config.server, directory, token.map(Into::into), kind).await?, settings))
 }

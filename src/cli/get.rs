@@ -38,7 +38,11 @@ pub async fn run(
         Some(name) if kind != Kind::Drift => {
             (vec![client.get(kind, &full_name(client, kind, name, group, Versions::Latest).await?).await?], true)
         }
-        _ => (client.list::<Value>(kind, &filter(name, group)?).await?, false),
+        Some(system) => {
+            let system = full_name(client, Kind::LiveSystem, system, group, Versions::Only).await?;
+            (client.list(kind, &filter(Some(&system), None)?).await?, false)
+        }
+        None => (client.list::<Value>(kind, &filter(None, group)?).await?, false),
     };
     match format {
         Format::Json if single => print(format!("{:#}", items[0])),

@@ -32,9 +32,7 @@ struct Setting<'a> {
 }
 
 pub(super) fn inputs_used(template: &Value) -> Vec<String> {
-    let parsed = expr::expressions(template, &Path::default(), &mut Budget::default());
-    let references =
-        parsed.iter().filter_map(|(_, parsed)| parsed.as_ref().ok()).flat_map(expr::Expression::references);
+    let references = expr::references(template).into_iter();
     references.filter(|path| path.0[0] == "inputs").filter_map(|path| path.0.get(1).cloned()).collect()
 }
 
@@ -56,7 +54,7 @@ pub(super) fn expand<'a>(
             .get(name)
             .ok_or_else(|| {
                 vec![at.problem(format!(
-                    "{} has no operation `{name}`; {}",
+                    "the system's `operations` list `{name}`, and {} has no such operation; {}",
                     spec.fractal,
                     choices(name, operations.keys())
                 ))]

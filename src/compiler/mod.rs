@@ -43,8 +43,6 @@ pub struct Request<'a> {
     pub environments: &'a BTreeMap<EnvironmentName, Environment>,
     /// The system's current intents, tombstones included.
     pub previous: &'a [Intent],
-    /// A number that no earlier compilation of this system had.
-    pub compilation: u64,
     /// Components to replace although nothing about them changed.
     pub renew: &'a BTreeSet<ComponentId>,
 }

@@ -74,7 +74,8 @@ pub fn overridden_inputs(fractal: &FractalSpec, old: &SystemSpec, new: &SystemSp
             problems.extend(used.iter().filter(|input| effective(old, input) != effective(new, input)).map(|input| {
                 Path::of("spec.inputs").key(input).problem(format!(
                     "the input `{input}` changed, but the operation `{0}` overrides `{parameter}` of `{component}`; \
-                     add `operations: []` to `spec` to reset the operations, or run `{0}` again",
+                     remove it from `spec.operations` in what `get -o yaml` prints, or add `operations: []` to `spec` to \
+                     drop them all",
                     invocation.name
                 ))
             }));

@@ -1,6 +1,6 @@
 //! Gives each component its Environment, Offer, host and identity.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Request, expand::Expansion, graph, publish::prefix, verdict};
 use crate::{
@@ -55,6 +55,7 @@ pub(super) fn place<'a>(request: &'a Request, expansion: &Expansion) -> Result<V
         expansion,
         old: BTreeMap::new(),
         old_hosts: BTreeMap::new(),
+        taken: request.previous.iter().map(|intent| &intent.id).collect(),
         done: BTreeMap::new(),
         hosts: BTreeMap::new(),
     };
@@ -81,6 +82,7 @@ struct Placer<'a, 'e> {
     expansion: &'e Expansion<'e>,
     old: BTreeMap<&'a ComponentName, &'a Intent>,
     old_hosts: BTreeMap<&'a EnvironmentName, &'a Intent>,
+    taken: BTreeSet<&'a ComponentId>,
     done: BTreeMap<ComponentName, ComponentId>,
     hosts: BTreeMap<&'a EnvironmentName, ComponentId>,
 }
@@ -161,12 +163,15 @@ impl<'a> Placer<'a, '_> {
 
     fn place(&mut self, draft: &Draft<'a>) -> Result<Placed<'a>, Vec<Problem>> {
         let (request, site) = (self.request, &draft.environment.metadata.name);
-        let (old, new_id) = match draft.role {
-            Role::Plain => {
-                (self.old.get(&draft.name), ComponentId::derive(request.uid, &draft.name, request.compilation))
-            }
-            _ => (self.old_hosts.get(site), ComponentId::of_default_host(request.uid, site, request.compilation)),
+        let (old, first_id) = match draft.role {
+            Role::Plain => (self.old.get(&draft.name), ComponentId::derive(request.uid, &draft.name)),
+            _ => (self.old_hosts.get(site), ComponentId::of_default_host(request.uid, site)),
         };
+        // No counter is involved, so the same change made again on a restored store finds the same resources.
+        let mut new_id = old.map_or(first_id, |old| old.id.clone());
+        while self.taken.contains(&new_id) {
+            new_id = new_id.successor();
+        }
         let outcome = self.intent(draft, old.copied(), new_id.clone());
         // Even after a mistake, so that its dependents are checked too.
         let id = outcome.as_ref().map_or(new_id, |placed| placed.intent.id.clone());
@@ -190,6 +195,12 @@ impl<'a> Placer<'a, '_> {
         let context =
             Context { environment: draft.environment, group: &self.request.system.metadata.group, links: &links };
         let given = draft.component.map_or_else(Object::new, |_| self.expansion.parameters(&draft.name));
+        for link in &links {
+            let (target, rules) = (self.expansion.parameters(&link.peer_name), offer.links.iter());
+            for rule in rules.filter(|rule| rule.kind == link.kind) {
+                rule.check(&link.prefix, &given, &link.peer_name, &target).map_err(|problem| vec![problem])?;
+            }
+        }
         let mut changes = old.map(|old| self.moves(old, draft, host.as_ref())).unwrap_or_default();
         let mut kept = None;
         if let Some(old) = old.filter(|_| changes.is_empty()) {

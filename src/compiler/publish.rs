@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{graph, values};
 use crate::{
     catalog::{self, Offer},
-    expr::{self, Budget, Expression},
+    expr::{self, Budget, Expression, Scope},
     model::{
         Object,
         fractal::{Access, Component, FractalSpec, LinkKind, LinkSpec, Step},
@@ -25,7 +25,11 @@ pub fn check_fractal(fractal: &FractalSpec) -> Vec<Problem> {
             at.problem(format!("a Blueprint has 1 to {limit} components (the limit), and this one has {count}")),
         ];
     }
-    let mut checker = Checker { fractal, offers: BTreeMap::new(), budget: Budget::default(), problems: Vec::new() };
+    let mut trial = Budget::default();
+    let defaults = values::defaults(&fractal.interface.inputs, &mut trial);
+    let defaults = Scope::new(Object::from_iter([("inputs".to_owned(), defaults.into())]), &mut trial).ok();
+    let mut checker =
+        Checker { fractal, offers: BTreeMap::new(), defaults, budget: Budget::default(), trial, problems: Vec::new() };
     for (name, component) in components {
         match catalog::candidates(&component.r#type) {
             Ok(offers) => drop(checker.offers.insert(name, offers)),
@@ -66,7 +70,11 @@ struct Checker<'a> {
     fractal: &'a FractalSpec,
     /// Of each component whose type is known.
     offers: BTreeMap<&'a ComponentName, Vec<&'static Offer>>,
+    /// The inputs' defaults.
+    defaults: Option<Scope>,
     budget: Budget,
+    /// For evaluating with the defaults, which is a check and not part of the document's own cost.
+    trial: Budget,
     problems: Vec<Problem>,
 }
 
@@ -93,10 +101,25 @@ impl Checker<'_> {
         components.contains_key(name)
     }
 
-    /// Values with expressions are checked when a system is compiled. `whole` means that no other parameter is given.
+    /// What a template gives a system that sets no input, if it uses nothing without a default.
+    fn with_defaults(&mut self, template: &Value) -> Option<Value> {
+        let (inputs, scope) =
+            (&self.fractal.interface.inputs, self.defaults.as_ref().filter(|_| !self.budget.is_spent())?);
+        let has_default = |path: &Path| matches!(&path.0[..], [root, name, ..] if root == "inputs" && inputs.get(name).is_some_and(|schema| schema.contains_key("default")));
+        let rendered =
+            expr::references(template).iter().all(has_default).then(|| expr::render(template, scope, &mut self.trial));
+        rendered?.ok().filter(|value| !value.is_null())
+    }
+
+    /// Values that depend on a team's inputs are checked when a system is compiled.
+    /// `whole` means that no other parameter is given.
     fn parameters(&mut self, component: &ComponentName, given: &Object, shape: &Value, at: &Path, whole: bool) {
-        let mut literal = given.clone();
-        literal.retain(|name, value| !self.template(value, shape, &at.key(name)));
+        let mut literal = Object::new();
+        for (name, value) in given {
+            let has_expressions = self.template(value, shape, &at.key(name));
+            let known = if has_expressions { self.with_defaults(value) } else { Some(value.clone()) };
+            literal.extend(known.map(|value| (name.clone(), value)));
+        }
         let against = |offer: &&Offer| {
             let known: Vec<&String> = parameter_names(offer).collect();
             let unknown = given.keys().filter(|name| !known.contains(name)).take(limits::PROBLEMS);
@@ -180,7 +203,9 @@ impl Checker<'_> {
                 "another Link of `{name}` sets the `{prefix}_` variables; give this one its own `prefix`"
             ));
         }
-        Ok(())
+        let components = &self.fractal.blueprint.components;
+        rule.check(&prefix, &components[name].parameters, to, &components[to].parameters)
+            .map_err(|problem| problem.message)
     }
 
     fn interface(&mut self, inputs: &Value) {

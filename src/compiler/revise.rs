@@ -99,8 +99,9 @@ impl Plan {
 
 /// What differs apart from parameters and facts.
 fn other_changes(old: &Intent, new: &Intent) -> impl Iterator<Item = Change> {
-    let names =
-        |links: &[Link]| links.iter().map(|link| format!("{} {}", link.kind, link.peer_name)).collect::<Vec<_>>();
+    let is_old = |link: &Link| old.links.iter().chain(&old.consumers).any(|known| known.peer == link.peer);
+    let name = |link: &Link| format!("{} {}{}", link.kind, link.peer_name, if is_old(link) { "" } else { " (new)" });
+    let names = |links: &[Link]| links.iter().map(name).collect::<Vec<_>>();
     let fields = [
         (old.name != new.name, change("name", new.name.as_str(), old.name.as_str(), Impact::InPlace)),
         (old.protected != new.protected, change("protected", new.protected, old.protected, Impact::InPlace)),

@@ -18,7 +18,6 @@ fn shown(problems: Vec<Problem>) -> String {
 struct Subject {
     environments: BTreeMap<EnvironmentName, Environment>,
     intents: Vec<Intent>,
-    compilation: u64,
 }
 
 impl Subject {
@@ -29,7 +28,7 @@ impl Subject {
                 format!("{{apiVersion: fractal/v1, kind: Environment, metadata: {{name: {name}}}, spec: {spec}}}");
             (name.parse().unwrap(), yaml(&document))
         });
-        Self { environments: environments.into(), intents: Vec::new(), compilation: 0 }
+        Self { environments: environments.into(), intents: Vec::new() }
     }
 
     /// `spec` is the system's, apart from its Fractal.
@@ -39,15 +38,13 @@ impl Subject {
         let system = yaml(&format!(
             "{{apiVersion: fractal/v1, kind: LiveSystem, metadata: {{group: g, name: s}}, spec: {{fractal: g/f@1.0.0, {spec}}}}}"
         ));
-        self.compilation += 1;
-        let (environments, previous, compilation) = (&self.environments, &self.intents[..], self.compilation);
+        let (environments, previous) = (&self.environments, &self.intents[..]);
         let request = Request {
             system: &system,
             uid: Uuid::nil(),
             fractal: &fractal,
             environments,
             previous,
-            compilation,
             renew: &BTreeSet::new(),
         };
         let plan = compile(&request).map_err(shown)?;
@@ -187,6 +184,32 @@ fn adding_renaming_or_dropping_the_platform_component_moves_no_data() {
 }
 
 #[test]
+fn a_component_never_takes_the_identity_of_a_tombstone() {
+    let mut subject = Subject::new();
+    for components in ["a: {type: @web}", "a: {type: Storage.RelationalDbms}", "b: {type: @web}", "a: {type: @web}"] {
+        subject.components("ocp", components).unwrap();
+    }
+    assert_eq!(BTreeSet::from_iter(subject.intents.iter().map(|intent| &intent.id)).len(), 5);
+}
+
+#[test]
+fn a_link_is_checked_against_the_finished_parameters() {
+    let fractal = r#"
+interface: {inputs: {env: {default: {}}, port: {optional: true}}}
+blueprint:
+  components:
+    api: {type: CustomWorkloads.Workload, parameters: {image: a, port: "${inputs.port}"}}
+    web: {type: CustomWorkloads.Workload, parameters: {image: a, env: "${inputs.env}"}, links: [{to: api, kind: network}]}
+"#;
+    let compile = |inputs: &str| Subject::new().compile(fractal, &format!("environment: ocp, inputs: {inputs}"));
+    assert!(compile("{port: 80}").is_ok());
+    assert!(compile("{}").unwrap_err().contains("`api` has no `port`"));
+    assert!(
+        compile("{port: 80, env: {API_HOST: x}}").unwrap_err().starts_with("spec.inputs.env.API_HOST: component `web`")
+    );
+}
+
+#[test]
 fn a_template_is_pinned_and_networks_need_a_grant() {
     let (mut subject, vm) = (Subject::new(), "vm: {type: NetworkAndCompute.VirtualMachine}");
     subject.components("dc1", vm).unwrap();
@@ -264,12 +287,19 @@ interface:
     size: {type: integer, minumum: 1}
     count: {type: integer, default: many}
     name: {type: String}
+    needed: {type: string, required: true}
+    memory: {default: 5GB}
     other: {$ref: "https://example.com/schema"}
   operations:
     grow: {steps: [{modify: {component: pay-api, parameters: {replica: "${args.n}"}}}]}
 blueprint:
   components:
-    a: {type: Storage.PaaS.Postgres}
+    a: {type: Postgres}
+    b: {type: CustomWorkloads.Workload, parameters: {image: b, memoryRequest: "${inputs.memory}"}}
+    c:
+      type: CustomWorkloads.Workload
+      parameters: {image: c, env: {DB_HOST: x}}
+      links: [{to: b, kind: network}, {to: db, kind: storage}]
     db: {type: Storage.RelationalDbms, parameters: {storage: 16GB, version: 16}, dependsOn: [pay-api]}
     db2: {type: Storage.RelationalDbms, links: [{to: db, kind: storage}]}
     pay-api:

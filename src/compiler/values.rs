@@ -111,6 +111,12 @@ pub(super) fn check_schemas(schemas: &Schemas, at: &Path, budget: &mut Budget) -
         if schema.get("optional").is_some_and(|flag| !flag.is_boolean()) {
             problems.push(at.key("optional").problem("`optional` must be `true` or `false`"));
         }
+        if schema.get("required").is_some_and(Value::is_boolean) {
+            problems.push(
+                at.key("required")
+                    .problem("remove `required`: a value is required unless it has a `default` or `optional: true`"),
+            );
+        }
         if let Some(unknown) = schema.get("type").and_then(Value::as_str).filter(|name| !TYPES.contains(name)) {
             problems.push(at.key("type").problem(format!("unknown type `{unknown}`; {}", choices(unknown, TYPES))));
         }
@@ -212,6 +218,12 @@ pub(super) fn resolve(
         values.insert(name.clone(), value);
     }
     verdict(values, problems)
+}
+
+/// The values of a system that gives none.
+pub(super) fn defaults(schemas: &Schemas, budget: &mut Budget) -> Object {
+    let with_default = schemas.clone().into_iter().filter(|(_, schema)| schema.contains_key("default")).collect();
+    resolve(&with_default, &Object::new(), "input", &Path::default(), budget).unwrap_or_default()
 }
 
 /// A command line has only text. Where a schema wants another type, the text is read as YAML.

@@ -59,7 +59,7 @@ impl Control {
         transact!(self.begin(principal, Permission::Change), |transaction| {
             if !ttl.is_positive() || ttl > LONGEST_TOKEN {
                 return Err(Reason::Invalid
-                    .because(format!("a token lasts for more than no time and at most {LONGEST_TOKEN:#}")));
+                    .because(format!("a token's lifetime must be positive, and at most {LONGEST_TOKEN:#}")));
             }
             transaction.require(&records::environment(environment), Kind::Environment, environment).await?;
             // Kept a day longer, so that an agent that comes late is told why it is refused.
@@ -105,6 +105,14 @@ impl Control {
                 .ok_or_else(|| refuse("is not known"))?;
             if record.expires_at <= transaction.now {
                 return Err(refuse(&format!("expired at {:.0}", record.expires_at)));
+            }
+            let site = &record.environment;
+            let wanted = transaction.require(&records::environment(site), Kind::Environment, site).await?.spec.provider;
+            if let Some(own) = request.provider.filter(|own| *own != wanted) {
+                return Err(Reason::Invalid.because(format!(
+                    "the join token is for the {wanted} Environment `{site}`, and this agent is configured for {own}; \
+                     use a token of its own Environment"
+                )));
             }
             let key = RequestedKey::parse(&request.csr)?;
             let name = format!("{:.50}-{}", record.environment, token.id);

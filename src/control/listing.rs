@@ -34,6 +34,9 @@ type Sites = BTreeMap<EnvironmentName, EnvironmentStatus>;
 impl Control {
     pub async fn list(&self, principal: &Principal, kind: Kind, filter: &Filter) -> Result<Vec<Value>> {
         let transaction = &mut self.begin(principal, Permission::Read).await?;
+        if let Some(group) = &filter.group {
+            transaction.require(&records::group(group), Kind::ResourceGroup, group).await?;
+        }
         let mut items = match kind {
             Kind::LiveSystem => {
                 let (mut sites, mut views) = (Sites::new(), Vec::new());

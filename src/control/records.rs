@@ -77,7 +77,6 @@ pub struct Install {
 pub struct System {
     pub uid: Uuid,
     pub document: LiveSystem,
-    pub compilations: u64,
     pub deleting: bool,
     pub intents: Vec<Intent>,
 }

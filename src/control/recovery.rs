@@ -23,7 +23,7 @@ pub(super) async fn hold(
     let held = epoch.held.unwrap_or_else(|| {
         format!(
             "Environment `{environment}` is held, because {cause}; the server's data may have been reverted. Check \
-             what would change, then run `fractald resume {environment}`"
+             `describe system` and the orphans in `get drift`, then run `fractald resume {environment}`"
         )
     });
     transaction.put(&records::epoch(environment), &Epoch { number: epoch.number.max(seen) + 1, held: Some(held) });

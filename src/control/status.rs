@@ -55,6 +55,7 @@ pub(super) fn of_environment(
     let notes = [
         state,
         lease.capabilities.problem.clone().filter(|_| connection != Connection::Silent),
+        lease.capabilities.paused.clone().filter(|_| connection != Connection::Silent),
         lease.has_other_seed().then(|| {
             format!(
                 "agent `{agent}` has another seed, so it leaves generated passwords alone; give it the earlier agent's \

@@ -117,7 +117,6 @@ pub(super) async fn revise(
         })
         .collect();
     let uid = document.metadata.uid.unwrap_or_default();
-    let compilations = stored.as_ref().map_or(0, |stored| stored.compilations);
     let renew = match &stored {
         Some(stored) => confirmed_losses(transaction, stored, options).await?,
         None => BTreeSet::new(),
@@ -128,7 +127,6 @@ pub(super) async fn revise(
         fractal: &sources.fractal.spec,
         environments: &sources.environments,
         previous: stored.as_ref().map_or(&[], |stored| &stored.intents),
-        compilation: compilations + 1,
         renew: &renew,
     });
     problems.extend(compiled.as_ref().map_or_else(Clone::clone, |plan| without_consent(&name, &plan.changes, options)));
@@ -137,10 +135,10 @@ pub(super) async fn revise(
     drop_unseen_tombstones(transaction, &mut intents).await?;
     let operations = document.spec.operations.take().map(|list| compiler::prune(&sources.fractal.spec, list));
     document.spec.operations = operations.filter(|list| !list.is_empty());
-    let system = System { uid, document, compilations, deleting: false, intents };
+    let system = System { uid, document, deleting: false, intents };
     let verb = verb(stored.as_ref(), &system);
     if verb != Verb::Unchanged {
-        save(transaction, stored.as_ref(), &System { compilations: compilations + 1, ..system });
+        save(transaction, stored.as_ref(), &system);
         transaction.audit(verb.as_str(), Kind::LiveSystem, &name, summary(&changes));
     }
     Ok(Ok(Outcome { kind: Kind::LiveSystem, name, verb, components: changes }))

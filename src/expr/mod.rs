@@ -16,7 +16,7 @@ use cel::{Context, Env, ExecutionError, IdedExpr, extractors::This, parser::Prat
 use serde_json::Value;
 
 pub use cost::{Budget, weight};
-pub use template::{expressions, render, sole_reference};
+pub use template::{expressions, references, render, sole_reference};
 
 use crate::model::{Object, limits, quantity};
 

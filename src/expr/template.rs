@@ -84,6 +84,12 @@ pub fn expressions(value: &Value, at: &Path, budget: &mut Budget) -> Vec<(Path, 
     found
 }
 
+/// The variables that `value`'s expressions use.
+pub fn references(value: &Value) -> Vec<Path> {
+    let parsed = expressions(value, &Path::default(), &mut Budget::default());
+    parsed.into_iter().filter_map(|(_, parsed)| parsed.ok()).flat_map(|expression| expression.references()).collect()
+}
+
 /// The variable that `value` stands for, if it is one expression that only names one.
 pub fn sole_reference(value: &Value) -> Option<Path> {
     match &split(value.as_str()?, &mut Budget::default()).ok()?[..] {

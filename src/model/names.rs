@@ -53,15 +53,18 @@ macro_rules! names {
 names!(GroupName, EnvironmentName, FractalName, SystemName, ComponentName, ComponentId);
 
 impl ComponentId {
-    /// `compilation` counts the system's compilations. It tells a component from the one that it
-    /// replaces, so that the two can exist side by side.
-    pub fn derive(system: Uuid, path: &ComponentName, compilation: u64) -> Self {
-        Self::hash(&format!("{system}/{path}/{compilation}"))
+    pub fn derive(system: Uuid, path: &ComponentName) -> Self {
+        Self::hash(&format!("{system}/{path}"))
     }
 
     /// A default host keeps its identity under any name, so it is known by its environment.
-    pub fn of_default_host(system: Uuid, environment: &EnvironmentName, compilation: u64) -> Self {
-        Self::hash(&format!("{system}/@{environment}/{compilation}"))
+    pub fn of_default_host(system: Uuid, environment: &EnvironmentName) -> Self {
+        Self::hash(&format!("{system}/@{environment}"))
+    }
+
+    /// The identity of what replaces it, so that the two can exist side by side.
+    pub fn successor(&self) -> Self {
+        Self::hash(&format!("{self}/successor"))
     }
 
     fn hash(identity: &str) -> Self {
@@ -137,7 +140,7 @@ mod tests {
     #[test]
     fn resource_names_fit_and_differ() {
         let path = "web".parse().unwrap();
-        let [a, b] = [1, 2].map(|n| ComponentId::derive(Uuid::from_u128(n), &path, 1));
+        let [a, b] = [1, 2].map(|n| ComponentId::derive(Uuid::from_u128(n), &path));
         for stem in ["a-b-c".to_owned(), "x".repeat(127), "x-".repeat(60)] {
             assert_ne!(a.resource_name(&stem, 63), b.resource_name(&stem, 63));
             assert_eq!(dns_label(&a.resource_name(&stem, 63)), Ok(()));

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
+    documents::ProviderKind,
     intent::Intent,
     names::{ComponentId, EnvironmentName, SystemRef},
     report::{Report, Stray},
@@ -27,6 +28,8 @@ pub struct Enroll {
     pub token: Secret,
     /// A certificate signing request in PEM. Only its public key is used.
     pub csr: String,
+    /// What the agent is configured for. A token of another kind of Environment is refused unspent.
+    pub provider: Option<ProviderKind>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,6 +67,8 @@ pub struct Capabilities {
     pub seed_fingerprint: String,
     /// Why the last full read of the infrastructure failed.
     pub problem: Option<String>,
+    /// Why it writes nothing, by its own site's choice.
+    pub paused: Option<String>,
     pub strays: Vec<Stray>,
 }
 

@@ -173,7 +173,7 @@ impl Simulation {
         let (control, ttl) = (self.control(), SignedDuration::from_hours(1));
         let token = control.create_token(ADMIN, &environment.parse().unwrap(), ttl).await.unwrap().token;
         let csr = authority::signing_request(&authority::generate_key().unwrap()).unwrap();
-        let enrolled = control.enroll(&Principal::Anonymous, &Enroll { token, csr }).await.unwrap();
+        let enrolled = control.enroll(&Principal::Anonymous, &Enroll { token, csr, provider: None }).await.unwrap();
         Principal::Certificate(
             Peer::of(&CertificateDer::from_pem_slice(enrolled.certificate.as_bytes()).unwrap()).unwrap(),
         )

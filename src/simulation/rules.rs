@@ -18,6 +18,14 @@ async fn ready() -> (Simulation, Principal, Agent) {
     (simulation, principal, agent)
 }
 
+/// Moves `shop/s` to a version whose database must be replaced.
+fn with_another_database(image: &str) -> String {
+    let next = SETUP
+        .replace("three-tier, version: 1.0.0", "three-tier, version: 2.0.0")
+        .replace("database: app", "database: shop");
+    format!("{next}---\n{}", shop("s", 2).replace("@1.0.0", "@2.0.0").replace("image: app", &format!("image: {image}")))
+}
+
 impl Simulation {
     fn field(&self, component: &str, field: &str) -> serde_json::Value {
         self.world.lock().resources.values().find(|resource| resource.name.as_str() == component).unwrap().state[field]
@@ -106,6 +114,7 @@ async fn a_local_pause_stops_writes() {
     simulation.scale_by_hand();
     assert!(simulation.expect(120, "s", Phase::Drifted).await.message.contains("paused by hand"));
     assert_eq!(simulation.writes(), [""; 0]);
+    assert!(simulation.ocp().await.message.contains("paused by hand"));
     simulation.world.lock().paused = false;
     simulation.expect(10, "s", Phase::Ready).await;
 }
@@ -128,7 +137,7 @@ async fn a_reverted_server_is_held_until_an_admin_resumes_and_what_it_forgot_is_
                 .expect(90, "s", Phase::Failed)
                 .await
                 .message
-                .contains("resuming would change generation, replicas")
+                .contains("resuming would change replicas from 4 to 2")
         );
         assert_eq!((simulation.ocp().await.connection, simulation.writes()), (Connection::Held, vec![]));
 
@@ -142,6 +151,24 @@ async fn a_reverted_server_is_held_until_an_admin_resumes_and_what_it_forgot_is_
         assert_eq!((states, simulation.world.lock().resources.len()), (vec![DriftState::Orphan; 3], 6));
         drop(agent);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replacement_made_again_on_a_reverted_server_finds_the_same_database() {
+    let (mut simulation, _, _agent) = ready().await;
+    let snapshot = simulation.copy_of_store().await;
+    simulation.apply(&with_another_database("app"), &["db"]).await.unwrap();
+    simulation.expect(30, "s", Phase::Ready).await;
+    simulation.writes();
+    simulation.store = snapshot;
+    simulation.start_server().await;
+    sleep(Duration::from_secs(60)).await;
+    simulation.apply(&with_another_database("app"), &["db"]).await.unwrap();
+    sleep(Duration::from_secs(60)).await;
+    assert!(simulation.list::<DriftView>(Kind::Drift).await.iter().all(|drift| drift.state != DriftState::Orphan));
+    simulation.control().resume(ADMIN, &"ocp".parse().unwrap()).await.unwrap();
+    simulation.expect(60, "s", Phase::Ready).await;
+    assert_eq!(simulation.writes(), [""; 0]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -161,16 +188,12 @@ async fn vanished_data_is_failed_until_someone_confirms_starting_again() {
 #[tokio::test(start_paused = true)]
 async fn a_replaced_database_goes_only_after_its_consumer_is_ready_on_the_new_one() {
     let (simulation, _, _agent) = ready().await;
-    let next = SETUP
-        .replace("three-tier, version: 1.0.0", "three-tier, version: 2.0.0")
-        .replace("database: app", "database: shop");
-    let moved = |image| format!("{next}---\n{}", shop("s", 2).replace("@1.0.0", "@2.0.0").replace("image: app", image));
-    let refusal = simulation.apply(&moved("image: app"), &[]).await.unwrap_err();
+    let refusal = simulation.apply(&with_another_database("app"), &[]).await.unwrap_err();
     assert!(refusal.diagnostics[0].message.contains("losing its data, because of `database`"), "{refusal:?}");
-    simulation.apply(&moved("image: broken"), &["db"]).await.unwrap();
+    simulation.apply(&with_another_database("broken"), &["db"]).await.unwrap();
     assert_eq!(simulation.expect(120, "s", Phase::Progressing).await.components.len(), 4);
     assert_eq!(simulation.writes(), ["a Create db", "a Update web"]);
-    simulation.apply(&moved("image: app"), &[]).await.unwrap();
+    simulation.apply(&with_another_database("app"), &[]).await.unwrap();
     simulation.expect(30, "s", Phase::Ready).await;
     assert_eq!(simulation.writes(), ["a Update web", "a Delete db"]);
 }

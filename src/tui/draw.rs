@@ -16,7 +16,7 @@ use super::{
 };
 use crate::model::{problem::printable, status::age};
 
-const WIDEST_COLUMN: usize = 48;
+const GAP: usize = 2;
 
 pub(super) fn screen(frame: &mut Frame, state: &State, now: Timestamp) {
     let heights = [
@@ -62,13 +62,18 @@ fn style(tone: Tone) -> Style {
 }
 
 fn table(frame: &mut Frame, page: &Page, area: Rect) {
-    let widths = page.header.iter().enumerate().map(|(column, title)| {
-        let widest = page.rows.iter().map(|row| row.cells[column].chars().count()).fold(title.len(), usize::max);
-        Constraint::Length(widest.min(WIDEST_COLUMN) as u16)
-    });
+    let natural = |(column, title): (usize, &&str)| {
+        page.rows.iter().map(|row| row.cells[column].chars().count()).fold(title.len(), usize::max)
+    };
+    let natural: Vec<usize> = page.header.iter().enumerate().map(natural).collect();
+    // Only the widest columns give way, so short ones such as the state stay whole.
+    let fits = |cap: &usize| natural.iter().map(|width| width.min(cap) + GAP).sum::<usize>() <= area.width.into();
+    let cap = (1..=area.width.into()).rev().find(fits).unwrap_or(1);
+    let widths = natural.iter().map(|width| Constraint::Length(cap.min(*width) as u16));
     let rows =
         page.rows.iter().map(|row| Row::new(row.cells.iter().map(|cell| printable(cell))).style(style(row.tone)));
-    let table = Table::new(rows, widths).header(Row::new(page.header.iter().copied()).bold()).column_spacing(2);
+    let table =
+        Table::new(rows, widths).header(Row::new(page.header.iter().copied()).bold()).column_spacing(GAP as u16);
     let table = table.highlight_symbol("> ").row_highlight_style(Style::new().reversed());
     frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(page.selected));
 }

@@ -124,7 +124,8 @@ fn drift_row(drift: &DriftView, now: Timestamp) -> Row {
             component.to_owned(),
             drift.state.to_string(),
             age(drift.detected_at, now),
-            change.field.clone(),
+            // A stray has no drifted field, and only its resource tells it from the others.
+            if drift.detected_at.is_some() { change.field.clone() } else { change.resource.clone() },
             plain(&change.wanted),
             plain(&change.found),
         ],

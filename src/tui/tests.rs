@@ -29,6 +29,10 @@ fn loaded(systems: Vec<Value>) -> Event {
         "environment": "ocp", "group": "shop", "system": "storefront", "component": "web", "state": "repaired",
         "resource": "Deployment web-1f3a", "field": "spec.replicas", "wanted": 2, "found": 5, "impact": "in-place",
         "by": "kubectl", "detectedAt": "2030-03-17T17:44:00Z", "repairedAt": "2030-03-17T17:44:01Z",
+    }, {
+        "environment": "ocp", "group": "shop", "system": "storefront", "component": "web", "state": "open",
+        "field": "spec.template.spec.containers[0].image", "wanted": "registry.example.com/shop/storefront:1.4.2",
+        "found": "registry.example.com/shop/storefront:debug", "impact": "restart", "detectedAt": "2030-03-17T17:40:00Z",
     }]);
     let (systems, drift) = (serde_json::from_value(systems.into()).unwrap(), serde_json::from_value(drift).unwrap());
     Event::Loaded(Estate { systems, fractals: vec![fractal], offers: Vec::new(), drift, read_at: NOW })

@@ -7,8 +7,18 @@ use serde_json::{Value, json};
 
 use crate::support::{SETUP, Site, billing, block_on, eventually, process::Process, storefront};
 
-/// An agent whose vCenter is this install's own server: it enrolls and reports, and builds nothing.
+/// An agent whose vCenter (for `ocp`, cluster) is this install's own server: it enrolls, and builds nothing.
 fn agent(site: &Site, name: &str, token: &str) -> Process {
+    if name == "ocp" {
+        site.write("ca.pem", admin(site)["ca"].as_str().unwrap());
+        let kubeconfig = json!({
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "clusters": [{"name": "c", "cluster": {"server": site.url, "certificate-authority": site.path("ca.pem")}}],
+        });
+        site.write("kubeconfig", kubeconfig.to_string());
+        return site.agent_named(name, token, "openshift: {kubeconfig: kubeconfig}");
+    }
     site.write("password", "unused");
     let place = "datacenter: d, cluster: c, datastore: s, switch: w, folder: f";
     let section =
@@ -165,6 +175,7 @@ fn a_spent_expired_forged_or_foreign_token_is_refused() {
     assert!(
         refusal(agent(&site, "foreign", &elsewhere.token("dc1"))).contains("not the server that issued this token")
     );
+    assert!(refusal(agent(&site, "ocp", &token)).contains("is for the vSphere Environment `dc1`"));
     let brief = site.cli("token create --environment dc1 --ttl 1ns").ok();
     assert!(refusal(agent(&site, "late", &brief)).contains("expired at"));
 

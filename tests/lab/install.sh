@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # `lab` sources this file and sets its variables
 # Fills LAB_TOOLS. Each step checks for its result, takes the lock, and checks again.
 
-packages=(etcd kubernetes-server=1.34 kubernetes-client=1.34 postgresql=16 python=3.12 openssl=3)
+packages=(etcd kubernetes-server=1.34 kubernetes-client=1.34 python=3.12 openssl=3)
 govmomi_version=0.24
 
 conda_install() { # PREFIX PACKAGE...

@@ -69,6 +69,7 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             offers: self.offers().into_iter().map(str::to_owned).collect(),
             seed_fingerprint: self.settings.seed.fingerprint(),
             problem: self.problem.clone(),
+            paused: (self.settings.paused)(),
             strays: self.strays.clone(),
         };
         Heartbeat { process: self.settings.process, seat: self.settings.seat.clone(), capabilities, leaving }

@@ -9,7 +9,7 @@ use super::{
     compare::amount,
     fault::quote,
     marks,
-    object::{Kind, Object, items, text},
+    object::{Key, Kind, Object, items, text},
 };
 use crate::agent::provider::Health;
 
@@ -43,6 +43,17 @@ pub fn needs_events(object: &Object, pods: &[Object]) -> bool {
     }
 }
 
+pub fn refused_pods(key: &Key, reason: &str) -> Health {
+    // The refused pod's name is random, and new at each attempt.
+    let reason = reason.split_once(" is forbidden: ").map_or(reason, |(_, reason)| reason);
+    let message = format!("{key} cannot create its pods: {}", quote(reason));
+    if PASSING_REFUSALS.iter().any(|passing| reason.contains(passing)) {
+        Health::Waiting(message)
+    } else {
+        Health::Failed(message)
+    }
+}
+
 fn rollout(object: &Object, pods: &[Object]) -> Health {
     let (key, status) = (&object.key, &object.body["status"]);
     let count = |field: &str| status[field].as_u64().unwrap_or(0);
@@ -55,12 +66,7 @@ fn rollout(object: &Object, pods: &[Object]) -> Health {
         return Health::Ready;
     }
     if let Some(refusal) = object.condition("ReplicaFailure", "True") {
-        let reason = text(&refusal["message"]);
-        // The refused pod's name is random, and new at each attempt.
-        let reason = reason.split_once(" is forbidden: ").map_or(reason, |(_, reason)| reason);
-        let message = format!("{key} cannot create its pods: {}", quote(reason));
-        let passing = PASSING_REFUSALS.iter().any(|passing| reason.contains(passing));
-        return if passing { Health::Waiting(message) } else { Health::Failed(message) };
+        return refused_pods(key, text(&refusal["message"]));
     }
     // The troubles of an earlier revision's pods are not this one's.
     let revision = object.body["spec"]["template"]["metadata"]["annotations"][marks::REVISION].as_str();

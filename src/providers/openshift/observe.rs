@@ -10,7 +10,7 @@ use super::{
     cache::{Cache, Cached},
     compare::{compare, existence, keep_what_is_fixed},
     fault::quote,
-    health::{health, needs_events, terminating, worst},
+    health::{health, needs_events, refused_pods, terminating, worst},
     marks,
     object::{Key, Kind, Object, secrets, text},
     offers::Component,
@@ -87,8 +87,10 @@ impl Look<'_> {
         let leaving: Vec<&Object> = ours.iter().filter(|object| object.is_terminating()).collect();
         let is_claim = |key: &&Key| key.kind == Kind::PersistentVolumeClaim;
         let missing_data = match leaving.iter().map(|object| &object.key).find(is_claim) {
-            Some(claim) => Some(format!("{claim} (deleted, but its files last while its pod runs)")),
-            None => missing.iter().find(is_claim).map(Key::to_string),
+            Some(claim) => Some(format!(
+                "{claim} is being deleted, and its files last while its pod runs: copy them out now, and do not restart the pod"
+            )),
+            None => missing.iter().find(is_claim).map(|claim| format!("{claim} has vanished")),
         };
         let health = match (leaving.first(), missing.first()) {
             (Some(object), _) if missing_data.is_none() => return nothing(Observed::Busy(terminating(object))),
@@ -157,6 +159,7 @@ impl Look<'_> {
         for object in ours {
             all.push(match health(object, &pods) {
                 Health::Waiting(what) if needs_events(object, &pods) => match self.last_warning(object).await {
+                    Some(warning) if warning.contains(" is forbidden: ") => refused_pods(&object.key, &warning),
                     Some(warning) => Health::Waiting(format!("{what}; its last warning: {warning}")),
                     None => Health::Waiting(what),
                 },

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Reads, Shop, address, relay::Relay};
 use crate::support::{
-    SETUP, eventually,
+    SETUP,
     kube::{Cluster, documented_role},
 };
 
@@ -100,6 +100,8 @@ fn a_database_that_cannot_start_says_why_and_can_be_corrected() {
         SETUP.replacen("  images:\n", &facts, 1)
     };
     shop.site.apply(&format!("{}\n---{}", site("never-ready"), system(1, "1Mi")));
+    shop.wait_for_component("db", "Failed", "exceeded quota");
+    shop.site.apply(&system(2, "1Gi"));
     shop.wait_for_component("db", "Progressing", r#"storageclass.storage.k8s.io "late" not found"#);
     assert_eq!(shop.component("db")["outputs"]["port"], 5432);
 
@@ -110,11 +112,6 @@ fn a_database_that_cannot_start_says_why_and_can_be_corrected() {
     );
     // The volume controller would look again only after 15 s.
     shop.cluster.kubectl(&format!("annotate {} look=again", shop.at("pvc", "db")));
-    shop.wait_for_component("db", "Progressing", "exceeded quota");
-
-    shop.site.apply(&system(2, "1Gi"));
-    let hard = || shop.the("resourcequota", "platform")["status"]["hard"]["requests.memory"].take();
-    eventually("the new quota", hard, |memory| memory == "1Gi");
     shop.wait_for_component("db", "Progressing", "does not pass its readiness check");
 
     shop.site.apply(&format!("{}\n---{}", site("good"), system(3, "1Gi")));

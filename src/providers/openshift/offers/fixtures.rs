@@ -21,7 +21,7 @@ pub fn site() -> Site {
 }
 
 fn id(name: &str) -> ComponentId {
-    ComponentId::derive(Uuid::from_u128(2), &name.parse().unwrap(), 1)
+    ComponentId::derive(Uuid::from_u128(2), &name.parse().unwrap())
 }
 
 fn fields(value: Value) -> crate::model::Object {
