@@ -62,6 +62,7 @@ fn main() -> ExitCode {
     met &= row("A resized VM is put back and running", 30, || {
         repair(&site, "billing", || vcenter.by_hand(&vm, "resize&cpus=2&memoryMiB=8192"), is_restored)
     });
+    let site = Site::start();
     for (limit, text, expected) in support::past_limits() {
         met &= row(&format!("Refusal past the limit on {limit}"), 1, || {
             let started = Instant::now();

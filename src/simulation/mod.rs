@@ -3,6 +3,7 @@
 //! Only the infrastructure and the network are fakes, and they exist to inject faults. Test code.
 
 mod chaos;
+mod formats;
 mod infrastructure;
 mod network;
 mod rules;
