@@ -38,7 +38,8 @@ pub trait Provider: Send + Sync + 'static {
     fn observe(&self, job: &Job) -> impl Future<Output = Result<(Observed, Self::Seen), Fault>> + Send;
 
     /// Makes one step of progress, and says what it did, as in "powered on VM billing-vm". It need
-    /// not finish: the agent observes again at once. It does not wait for a long task.
+    /// not finish: the agent observes again at once. It does not wait for a long task; if one
+    /// fails late, later calls fail with its fault until the provider is ready to start it again.
     fn apply(&self, job: &Job, step: Step, seen: Self::Seen) -> impl Future<Output = Result<String, Fault>> + Send;
 
     /// Ends its sessions.

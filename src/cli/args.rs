@@ -121,7 +121,8 @@ pub enum TokenCommand {
     },
 }
 
-const KIND: &str = "livesystem (or system), fractal, environment, resourcegroup, offer, agent, policy, drift or audit; singular or plural";
+const KIND: &str = "livesystem (or system), fractal, environment, resourcegroup, offer, agent, policy, drift or \
+                    audit; singular or plural";
 
 #[derive(Args)]
 pub struct Server {

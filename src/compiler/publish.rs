@@ -105,7 +105,10 @@ impl Checker<'_> {
     fn with_defaults(&mut self, template: &Value) -> Option<Value> {
         let (inputs, scope) =
             (&self.fractal.interface.inputs, self.defaults.as_ref().filter(|_| !self.budget.is_spent())?);
-        let has_default = |path: &Path| matches!(&path.0[..], [root, name, ..] if root == "inputs" && inputs.get(name).is_some_and(|schema| schema.contains_key("default")));
+        let has_default = |path: &Path| {
+            let input = path.0.get(1).filter(|_| path.0[0] == "inputs").and_then(|name| inputs.get(name));
+            input.is_some_and(|schema| schema.contains_key("default"))
+        };
         let rendered =
             expr::references(template).iter().all(has_default).then(|| expr::render(template, scope, &mut self.trial));
         rendered?.ok().filter(|value| !value.is_null())
@@ -234,7 +237,8 @@ impl Checker<'_> {
                 Some(offers) => json!({part: names(offers.iter().flat_map(|offer| known(offer)))}),
                 None => Value::Null,
             };
-            json!({"inputs": inputs, "components": Value::from_iter(blueprint.components.keys().map(|name| (name.as_str(), of(name))))})
+            let components = Value::from_iter(blueprint.components.keys().map(|name| (name.as_str(), of(name))));
+            json!({"inputs": inputs, "components": components})
         };
         let for_rules = shape("parameters", &|offer| parameter_names(offer).cloned().collect());
         let for_outputs = shape("outputs", &|offer| offer.outputs.iter().map(|(name, _)| (*name).to_owned()).collect());

@@ -19,7 +19,12 @@ use super::{
 };
 
 keywords!(ApiVersion { V1 = "fractal/v1" });
-keywords!(DocumentKind { ResourceGroup = "ResourceGroup", Environment = "Environment", Fractal = "Fractal", LiveSystem = "LiveSystem" });
+keywords!(DocumentKind {
+    ResourceGroup = "ResourceGroup",
+    Environment = "Environment",
+    Fractal = "Fractal",
+    LiveSystem = "LiveSystem",
+});
 keywords!(ProviderKind { OpenShift = "OpenShift" | "Kubernetes", Vsphere = "vSphere" });
 
 /// What the server adds to a document's metadata.

@@ -94,7 +94,8 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
 
     pub(super) fn observed(&mut self, job: Job, outcome: Result<(Observed, P::Seen), Fault>) {
         let (id, now, wiring) = (job.intent.id.clone(), Instant::now(), wiring_digest(&job));
-        let unchanged = matches!(self.wire(&id), Some(Ok(current)) if current.intent == job.intent && wiring_digest(&current) == wiring);
+        let current = self.wire(&id).and_then(Result::ok);
+        let unchanged = current.is_some_and(|current| wiring_digest(&current) == wiring);
         let authority = self.authority(&job);
         let Some(entry) = self.ledger.entry(&id).filter(|_| unchanged) else { return self.look_again(&id, Some(now)) };
         let (observed, seen) = match outcome {
@@ -144,11 +145,6 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
         let Some(entry) = self.ledger.entry(id) else { return self.look_again(id, None) };
         let (now, effort) = (Instant::now(), &mut entry.effort);
         effort.failures += 1;
-        // A task that failed late shows up here, and starting it again must back off too.
-        if matches!(fault, Fault::Refused(_)) && effort.writes > 0 {
-            effort.failure = Some(shown(fault));
-            effort.not_before.get_or_insert(now + backoff(effort.writes, LONGEST_WRITE_BACKOFF));
-        }
         let again = now + backoff(effort.failures, LONGEST_READ_BACKOFF);
         if *fault != Fault::Stale {
             self.say(id, shown(fault));
