@@ -177,4 +177,9 @@ fn input_past_a_limit_is_refused() {
         let errors = site.try_apply(&text, "").refused();
         assert!(errors.contains(expected), "{what}: {errors}");
     }
+    let components: String = (0..997).map(|n| format!("      c{n}: {{type: Compute.PaaS.Kubernetes}}\n")).collect();
+    let large = storefront().replace("    components:\n", &format!("    components:\n{components}"));
+    let system = large.rsplit("---\n").next().unwrap();
+    let more: String = (0..20).map(|n| format!("---\n{}", system.replace("storefront}", &format!("s{n}}}")))).collect();
+    assert!(site.try_apply(&format!("{large}{more}"), "").refused().contains("limit of 20000 components"));
 }
