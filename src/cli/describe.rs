@@ -14,7 +14,7 @@ use crate::{
         Object,
         api::{Filter, Kind},
         documents::{Fractal, Manifest},
-        fractal::Schemas,
+        fractal::{Schemas, is_optional},
         status::{EnvironmentView, OfferView, Parameter, SystemView, plain},
     },
 };
@@ -123,7 +123,7 @@ impl Page {
 
     fn schemas(&mut self, title: &str, schemas: &Schemas) {
         let rows = schemas.iter().map(|(name, schema)| {
-            let required = !schema.contains_key("default") && schema.get("optional") != Some(&Value::Bool(true));
+            let required = !schema.contains_key("default") && !is_optional(schema);
             row![
                 name,
                 field(schema, "type"),

@@ -9,7 +9,7 @@ use crate::expr;
 use crate::model::{
     Object,
     documents::{Invocation, SystemSpec},
-    fractal::{FractalSpec, Operation, Step},
+    fractal::{FractalSpec, Operation, Step, is_optional},
     names::ComponentName,
     problem::{Path, Problem},
 };
@@ -20,8 +20,7 @@ pub(super) fn assignments<'f>(
     operation: &'f Operation,
     given: &Object,
 ) -> Vec<(&'f ComponentName, &'f String, &'f Value)> {
-    let may_be_absent =
-        |schema: &Object| schema.get("optional") == Some(&Value::Bool(true)) && !schema.contains_key("default");
+    let may_be_absent = |schema: &Object| is_optional(schema) && !schema.contains_key("default");
     let is_absent =
         |name: &String| !given.contains_key(name) && operation.arguments.get(name).is_some_and(may_be_absent);
     let is_skipped = |template: &Value| {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::values;
 use crate::{
     expr::{self, Budget, Scope},
-    model::{Object, documents::SystemSpec, fractal::FractalSpec, names::ComponentName, problem::Path},
+    model::{Object, documents::SystemSpec, fractal::FractalSpec, names::ComponentName},
 };
 
 /// An output that cannot be evaluated yet, because a component has not published its part, is left out.
@@ -18,8 +18,7 @@ pub fn outputs<'a>(
     if templates.is_empty() {
         return Object::new();
     }
-    let inputs = values::resolve(&fractal.interface.inputs, &spec.inputs, "input", &Path::default(), &mut budget)
-        .unwrap_or_default();
+    let inputs = values::with_defaults(&fractal.interface.inputs, &spec.inputs, &mut budget);
     let components = published.map(|(name, outputs)| (name.as_str(), json!({"outputs": outputs}))).collect();
     let variables = Object::from_iter([("inputs".to_owned(), inputs.into()), ("components".to_owned(), components)]);
     let Ok(scope) = Scope::new(variables, &mut budget) else { return Object::new() };

@@ -26,7 +26,7 @@ pub fn check_fractal(fractal: &FractalSpec) -> Vec<Problem> {
         ];
     }
     let mut trial = Budget::default();
-    let defaults = values::defaults(&fractal.interface.inputs, &mut trial);
+    let defaults = values::with_defaults(&fractal.interface.inputs, &Object::new(), &mut trial);
     let defaults = Scope::new(Object::from_iter([("inputs".to_owned(), defaults.into())]), &mut trial).ok();
     let mut checker =
         Checker { fractal, offers: BTreeMap::new(), defaults, budget: Budget::default(), trial, problems: Vec::new() };

@@ -7,7 +7,7 @@ use super::verdict;
 use crate::expr::{Budget, weight};
 use crate::model::{
     Object,
-    fractal::Schemas,
+    fractal::{Schemas, is_optional},
     limits,
     problem::{Path, Problem, choices},
     source::SourceFile,
@@ -187,7 +187,14 @@ fn settle(schema: &Object, value: &mut Value, budget: &mut Budget) -> Result<(),
     Ok(())
 }
 
-/// The given values with defaults applied. `noun` is `input` or `argument`.
+/// The given value or else the default, settled.
+fn settled(schema: &Object, given: Option<&Value>, budget: &mut Budget) -> Result<Option<Value>, String> {
+    let value = given.or(schema.get("default"));
+    budget.spend(weight(value.unwrap_or(&Value::Null)))?;
+    value.cloned().map(|mut value| settle(schema, &mut value, budget).map(|()| value)).transpose()
+}
+
+/// The given values, checked, with defaults applied. `noun` is `input` or `argument`.
 pub(super) fn resolve(
     schemas: &Schemas,
     given: &Object,
@@ -201,16 +208,13 @@ pub(super) fn resolve(
         .collect();
     let mut values = Object::new();
     for (name, schema) in schemas {
-        let value = given.get(name).or(schema.get("default"));
         let over_budget = |cause| vec![at.key(name).problem(cause)];
-        budget.spend(weight(value.unwrap_or(&Value::Null))).map_err(over_budget)?;
-        let Some(mut value) = value.cloned() else {
-            if schema.get("optional") != Some(&Value::Bool(true)) {
+        let Some(value) = settled(schema, given.get(name), budget).map_err(over_budget)? else {
+            if !is_optional(schema) {
                 problems.push(at.problem(format!("the {noun} `{name}` is required; add it")));
             }
             continue;
         };
-        settle(schema, &mut value, budget).map_err(over_budget)?;
         if given.contains_key(name) {
             let validator = validator(schema, &value, budget).map_err(|problem| over_budget(problem.message))?;
             problems.extend(violations(&validator, &value, &format!("{noun} `{name}`"), &at.key(name)));
@@ -220,10 +224,14 @@ pub(super) fn resolve(
     verdict(values, problems)
 }
 
-/// The values of a system that gives none.
-pub(super) fn defaults(schemas: &Schemas, budget: &mut Budget) -> Object {
-    let with_default = schemas.clone().into_iter().filter(|(_, schema)| schema.contains_key("default")).collect();
-    resolve(&with_default, &Object::new(), "input", &Path::default(), budget).unwrap_or_default()
+/// Like [`resolve`], for values that need no check: a stored system's, or none at all. Empty past the budget.
+pub(super) fn with_defaults(schemas: &Schemas, given: &Object, budget: &mut Budget) -> Object {
+    let mut values = Object::new();
+    for (name, schema) in schemas {
+        let Ok(value) = settled(schema, given.get(name), budget) else { return Object::new() };
+        values.extend(value.map(|value| (name.clone(), value)));
+    }
+    values
 }
 
 /// A command line has only text. Where a schema wants another type, the text is read as YAML.

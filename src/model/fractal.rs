@@ -26,6 +26,10 @@ pub struct FractalSpec {
 /// Named values, each described in JSON Schema plus our keyword `optional`.
 pub type Schemas = BTreeMap<String, Object>;
 
+pub fn is_optional(schema: &Object) -> bool {
+    schema.get("optional") == Some(&Value::Bool(true))
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Interface {
