@@ -96,7 +96,7 @@ async fn enroll(
     token: &Token,
     provider: ProviderKind,
 ) -> Result<Identity, Refusal> {
-    let client = Client::new(server.clone(), tls::enrolling_client(&token.ca_hash)?)?;
+    let client = Client::new(server.clone(), tls::enrolling_client(&token.ca_hash))?;
     let key = directory.enrolling_key().map_err(unusable)?;
     let request = Enroll { token: token.text(), csr: signing_request(&key)?, provider: Some(provider) };
     let enrolled = (|| client.enroll(&request))

@@ -1,4 +1,4 @@
-//! TLS settings for both ends. Only the install's own CA is trusted.
+//! TLS settings. Between server and clients only the install's own CA is trusted.
 
 use std::sync::Arc;
 
@@ -39,32 +39,64 @@ pub fn server(ca: &str, own: &Credential) -> Result<ServerConfig, PkiError> {
     Ok(builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)?)
 }
 
-fn client_builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, PkiError> {
-    Ok(ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?)
+pub fn client_builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
+    let builder = ClientConfig::builder_with_provider(default_provider().into());
+    builder.with_safe_default_protocol_versions().expect("the default provider supports the default versions")
 }
 
 pub fn client(ca: &str, own: &Credential) -> Result<ClientConfig, PkiError> {
     let (chain, key) = parse(own)?;
-    Ok(client_builder()?.with_root_certificates(roots(ca)?).with_client_auth_cert(chain, key)?)
+    Ok(client_builder().with_root_certificates(roots(ca)?).with_client_auth_cert(chain, key)?)
 }
 
 /// For an agent that knows the CA only by the hash in its token.
-pub fn enrolling_client(ca_hash: &str) -> Result<ClientConfig, PkiError> {
-    let verifier =
-        PinnedCa { hash: ca_hash.to_owned(), algorithms: default_provider().signature_verification_algorithms };
-    Ok(client_builder()?.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
-}
-
-/// Takes the CA from the server's chain if its hash is right, then verifies as usual.
-#[derive(Debug)]
-struct PinnedCa {
-    hash: String,
-    algorithms: WebPkiSupportedAlgorithms,
+pub fn enrolling_client(ca_hash: &str) -> ClientConfig {
+    pinned_client(PinnedCa(ca_hash.to_owned()))
 }
 
 type Verified<T> = Result<T, rustls::Error>;
 
-impl ServerCertVerifier for PinnedCa {
+/// Says which certificates a client accepts, in place of a list of CAs.
+pub trait Pin: std::fmt::Debug + Send + Sync + 'static {
+    fn accept(&self, leaf: &CertificateDer, chain: &[CertificateDer], name: &ServerName, now: UnixTime)
+    -> Verified<()>;
+}
+
+/// The server must still prove that it has the key of the certificate that `pin` accepts.
+pub fn pinned_client(pin: impl Pin) -> ClientConfig {
+    let verifier = Verifier { pin, algorithms: default_provider().signature_verification_algorithms };
+    client_builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()
+}
+
+/// Takes the CA from the server's chain if it has this hash, then verifies as usual.
+#[derive(Debug)]
+struct PinnedCa(String);
+
+impl Pin for PinnedCa {
+    fn accept(
+        &self,
+        leaf: &CertificateDer,
+        chain: &[CertificateDer],
+        name: &ServerName,
+        now: UnixTime,
+    ) -> Verified<()> {
+        let ca =
+            chain.iter().find(|certificate| digest(certificate) == self.0).ok_or(CertificateError::UnknownIssuer)?;
+        let (mut roots, leaf) = (RootCertStore::empty(), ParsedCertificate::try_from(leaf)?);
+        roots.add(ca.clone())?;
+        let algorithms = default_provider().signature_verification_algorithms;
+        verify_server_cert_signed_by_trust_anchor(&leaf, &roots, chain, now, algorithms.all)?;
+        verify_server_name(&leaf, name)
+    }
+}
+
+#[derive(Debug)]
+struct Verifier<P> {
+    pin: P,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl<P: Pin> ServerCertVerifier for Verifier<P> {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer,
@@ -73,12 +105,7 @@ impl ServerCertVerifier for PinnedCa {
         _: &[u8],
         now: UnixTime,
     ) -> Verified<ServerCertVerified> {
-        let ca =
-            chain.iter().find(|certificate| digest(certificate) == self.hash).ok_or(CertificateError::UnknownIssuer)?;
-        let (mut roots, leaf) = (RootCertStore::empty(), ParsedCertificate::try_from(leaf)?);
-        roots.add(ca.clone())?;
-        verify_server_cert_signed_by_trust_anchor(&leaf, &roots, chain, now, self.algorithms.all)?;
-        verify_server_name(&leaf, name).map(|()| ServerCertVerified::assertion())
+        self.pin.accept(leaf, chain, name, now).map(|()| ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -121,12 +148,9 @@ mod tests {
             let mut served = issuer.issue_server(&["control.test".to_owned()], now, DAY).unwrap();
             served.certificate += ours.certificate();
             let (chain, _) = parse(&served).unwrap();
-            let verifier = PinnedCa {
-                hash: ours.hash().to_owned(),
-                algorithms: default_provider().signature_verification_algorithms,
-            };
+            let pin = PinnedCa(ours.hash().to_owned());
             let clock = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs() - agent_behind);
-            verifier.verify_server_cert(&chain[0], &chain[1..], &name.try_into().unwrap(), &[], clock).is_ok()
+            pin.accept(&chain[0], &chain[1..], &name.try_into().unwrap(), clock).is_ok()
         };
         assert!(accepts(&ours, "control.test", Duration::from_mins(15)));
         assert!(!accepts(&ours, "control.test", Duration::from_hours(2)));

@@ -4,9 +4,7 @@
 use std::{error::Error, path::Path as FilePath, sync::Arc};
 
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature},
+    CertificateError, ClientConfig, RootCertStore,
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 
@@ -16,31 +14,26 @@ use crate::model::{
     problem::{Path, Problem},
     source::read_text,
 };
+use crate::pki::tls::{Pin, client_builder, pinned_client};
 
 pub fn client_config(config: &Config, base: &FilePath) -> Result<ClientConfig, Problem> {
-    let provider = aws_lc_rs::default_provider();
-    let algorithms = provider.signature_verification_algorithms;
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()
-        .expect("the default provider supports the default versions");
-    let builder = match (&config.ca_file, &config.thumbprint) {
+    match (&config.ca_file, &config.thumbprint) {
         (Some(file), None) => {
             let file = base.join(file);
             let unusable = |cause| Path::of("caFile").problem(format!("cannot use {}: {cause}", file.display()));
-            builder.with_root_certificates(roots(&file).map_err(unusable)?)
+            Ok(client_builder().with_root_certificates(roots(&file).map_err(unusable)?).with_no_client_auth())
         }
         (None, Some(text)) => {
             let thumbprint = thumbprint(text).map_err(|cause| Path::of("thumbprint").problem(cause))?;
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(Pinned { thumbprint, algorithms }))
+            Ok(pinned_client(Thumbprint(thumbprint)))
         }
-        (Some(_), Some(_)) => return Err(Path::of("thumbprint").problem("give `caFile` or `thumbprint`, not both")),
+        (Some(_), Some(_)) => Err(Path::of("thumbprint").problem("give `caFile` or `thumbprint`, not both")),
         (None, None) => {
             let fix =
                 "give `caFile` or `thumbprint`, so that the agent can verify vCenter before it sends the password";
-            return Err(Path::default().problem(fix));
+            Err(Path::default().problem(fix))
         }
-    };
-    Ok(builder.with_no_client_auth())
+    }
 }
 
 fn roots(file: &FilePath) -> Result<RootCertStore, Box<dyn Error>> {
@@ -78,50 +71,24 @@ pub fn distrust(error: &(dyn Error + 'static)) -> Option<String> {
     }
 }
 
-/// Accepts one certificate, whatever its names and dates, from a server that proves it has the key.
+/// Accepts one certificate, whatever its names and dates.
 #[derive(Debug)]
-struct Pinned {
-    thumbprint: String,
-    algorithms: WebPkiSupportedAlgorithms,
-}
+struct Thumbprint(String);
 
-impl ServerCertVerifier for Pinned {
-    fn verify_server_cert(
+impl Pin for Thumbprint {
+    fn accept(
         &self,
-        certificate: &CertificateDer<'_>,
-        _intermediates: &[CertificateDer<'_>],
-        _name: &ServerName<'_>,
-        _ocsp: &[u8],
-        _now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let found = digest(certificate);
-        if found == self.thumbprint {
-            return Ok(ServerCertVerified::assertion());
+        leaf: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: UnixTime,
+    ) -> Result<(), rustls::Error> {
+        let found = digest(leaf);
+        if found == self.0 {
+            return Ok(());
         }
         let cause = std::io::Error::other(format!("its SHA-256 is {found}, which is not the configured `thumbprint`"));
         Err(CertificateError::Other(rustls::OtherError(Arc::new(cause))).into())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }
 
