@@ -16,8 +16,9 @@ use crate::model::problem::choices;
 /// Where several Offers fit and the Environment prefers none, the earliest is the default.
 pub static OFFERS: [&Offer; 5] = [&platform::OFFER, &workload::OFFER, &postgres::OFFER, &port_group::OFFER, &vm::OFFER];
 
-pub fn offer(name: &str) -> Option<&'static Offer> {
-    OFFERS.into_iter().find(|offer| offer.name.eq_ignore_ascii_case(name))
+pub fn offer(name: &str) -> Result<&'static Offer, String> {
+    let unknown = || format!("unknown Offer `{name}`; {}", choices(name, OFFERS.map(|offer| offer.name)));
+    OFFERS.into_iter().find(|offer| offer.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)
 }
 
 /// The Offers that a component's `type` covers, on any provider. Never empty.

@@ -175,10 +175,10 @@ impl Offer {
 }
 
 impl Context<'_> {
-    /// The Environment's network of this name, if the group may use it. `parameter` is the one to blame.
-    pub(super) fn network(&self, name: &str, parameter: &str) -> Result<&Network, Problem> {
+    /// The Environment's network of this name, if the group may use it.
+    pub(super) fn network(&self, name: &str) -> Result<&Network, Problem> {
         let (environment, networks) = (&self.environment.metadata.name, &self.environment.spec.networks);
-        let refuse = |message: String| Path::of(parameter).problem(message);
+        let refuse = |message: String| Path::of("network").problem(message);
         let network = networks.get(name).ok_or_else(|| {
             refuse(format!("Environment `{environment}` has no network `{name}`; {}", choices(name, networks.keys())))
         })?;

@@ -55,7 +55,7 @@ impl Parameters for PortGroup {
     }
 
     fn place(&self, context: &Context, _: Option<(Self, PortGroupFacts)>) -> Result<PortGroupFacts, Problem> {
-        let network = context.network(&self.network, "network")?;
+        let network = context.network(&self.network)?;
         Ok(PortGroupFacts { vlan: network.vlan, port_group: network.port_group.clone() })
     }
 }

@@ -85,7 +85,7 @@ impl Parameters for Vm {
             Path::of("image").problem(format!("Environment `{environment}` has no image `{}`; {fix}", self.image))
         })?;
         let port_group = match context.links.len() {
-            0 => Some(context.network("default", "network")?.port_group.clone().ok_or_else(|| {
+            0 => Some(context.network("default")?.port_group.clone().ok_or_else(|| {
                 Path::default().problem(format!(
                     "the `default` network of Environment `{environment}` is a VLAN; link the VM to a `{}` component",
                     port_group::COMPONENT

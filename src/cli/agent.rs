@@ -17,7 +17,7 @@ use crate::{
         api::Refusal,
         clock::{Random, system_clock},
         documents::ProviderKind,
-        problem::{self, Problem, choices},
+        problem::{self, Problem},
         source::Origin,
     },
     providers::{openshift, vsphere},
@@ -50,8 +50,7 @@ impl TryFrom<String> for AllowedOffer {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        let unknown = || format!("unknown Offer `{name}`; {}", choices(&name, catalog::OFFERS.map(|offer| offer.name)));
-        catalog::offer(&name).map(|offer| Self(offer.name.to_owned())).ok_or_else(unknown)
+        catalog::offer(&name).map(|offer| Self(offer.name.to_owned()))
     }
 }
 

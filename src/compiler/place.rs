@@ -267,7 +267,7 @@ impl<'a> Placer<'a, '_> {
 
     /// The differences that replace a component whatever its parameters are. Data does not move.
     fn moves(&self, old: &Intent, draft: &Draft, host: Option<&ComponentId>) -> Vec<Change> {
-        let held_data = catalog::offer(&old.offer).is_none_or(|offer| offer.holds_data);
+        let held_data = catalog::offer(&old.offer).ok().is_none_or(|offer| offer.holds_data);
         let impact = if held_data { Impact::Destructive } else { Impact::Replace };
         let fields = [
             change("offer", draft.offer.name, old.offer.as_str(), impact),

@@ -7,7 +7,7 @@ use crate::{
     model::{
         documents::{Document, DocumentKind, Environment, Fractal, LiveSystem, Manifest, ResourceGroup},
         limits,
-        problem::{Diagnostic, Location, Path, Problem, choices},
+        problem::{Diagnostic, Location, Path, Problem},
         source::{Origin, SourceFile},
     },
 };
@@ -114,9 +114,8 @@ fn check_environment(environment: &Environment) -> Vec<Problem> {
             _ => problems.push(at.problem(format!("network `{name}` needs either `vlan` or `portGroup`"))),
         }
     }
-    for (index, name) in environment.spec.prefer.iter().enumerate().filter(|(_, name)| catalog::offer(name).is_none()) {
-        let fix = choices(name, catalog::OFFERS.map(|offer| offer.name));
-        problems.push(Path::of("spec.prefer").key(index).problem(format!("unknown Offer `{name}`; {fix}")));
+    for (index, name) in environment.spec.prefer.iter().enumerate() {
+        problems.extend(catalog::offer(name).err().map(|cause| Path::of("spec.prefer").key(index).problem(cause)));
     }
     problems
 }

@@ -177,7 +177,8 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
 
     fn surveyed(&mut self, known: Option<BTreeSet<ComponentId>>, marked: Result<Vec<Marked>, Fault>) {
         let problem = marked.as_ref().err().map(ToString::to_string);
-        match (&problem, marked, known.clone()) {
+        let complete = problem.is_none() && known.is_some();
+        match (&problem, marked, known) {
             (Some(cause), ..) if problem != self.problem => tracing::warn!("{cause}"),
             (_, Ok(marked), Some(mut known)) => {
                 known.extend(self.ledger.ids().cloned());
@@ -192,7 +193,6 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             }
             _ => {}
         }
-        let complete = problem.is_none() && known.is_some();
         let pause = if complete || self.link.is_standby() {
             self.settings.resync
         } else {

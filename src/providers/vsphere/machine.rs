@@ -162,7 +162,7 @@ fn nic(device: &Element) -> Option<Nic> {
     // Every model of card has these, and no other device does.
     device.at("macAddress").or(device.at("addressType"))?;
     let port_group = device.at("backing/port/portgroupKey");
-    let network = port_group.map(|key| MoRef::new("DistributedVirtualPortgroup", &key.text));
+    let network = port_group.map(|key| MoRef::new(super::entity::PORT_GROUP, &key.text));
     Some(Nic { network: network.or(device.reference_at("backing/network")), device: device.clone() })
 }
 
