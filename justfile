@@ -60,9 +60,10 @@ screenshots:
     tests/lab/lab install
     cargo test --locked --test it tui::screenshots -- --ignored
 
-# Measure how fast drift is repaired, bad input is refused and the TUI answers, on a release build
+# Measure a release build beside its peers, and write the tables of docs/performance.md
 bench *parts:
     tests/lab/lab install
+    test -d "{{ lab_tools }}/tofu/plugins" || micromamba create -y -q -p "{{ lab_tools }}/tofu" --override-channels -c conda-forge opentofu=1.11.5 terraform-provider-kubernetes=3.1.0
     cargo bench --locked --bench speed -- {{ parts }}
 
 # Write this version's store, backup and agent under tests/fixtures again

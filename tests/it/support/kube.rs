@@ -208,16 +208,20 @@ impl Cluster {
         eventually("the grant take effect", ask, |ran| ran.success);
     }
 
-    /// The user's write requests, oldest first and refused ones included, as in `delete services web-1f3a`.
-    pub fn writes(&self, user: &User) -> Vec<String> {
-        let log = self.lab.read("audit.log");
-        let theirs = log.lines().filter(|line| line.contains(&format!(r#""username":"{}""#, user.name)));
+    /// The audit log's entries for the user's write requests, oldest first and refused ones included.
+    pub fn write_events(&self, user: &User) -> Vec<Value> {
+        let (log, name) = (self.lab.read("audit.log"), format!(r#""username":"{}""#, user.name));
+        let theirs = log.lines().filter(|line| line.contains(&name) && !line.contains("selfsubject"));
         // The last line may still be incomplete.
-        let events = theirs.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        theirs.filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// The same, as in `delete services web-1f3a`.
+    pub fn writes(&self, user: &User) -> Vec<String> {
         let line = |event: Value| {
             let words = [&event["verb"], &event["objectRef"]["resource"], &event["objectRef"]["name"]];
             words.map(|word| word.as_str().unwrap_or_default()).join(" ")
         };
-        events.map(line).filter(|line| !line.contains("selfsubject")).collect()
+        self.write_events(user).into_iter().map(line).collect()
     }
 }

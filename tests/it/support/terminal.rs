@@ -125,13 +125,6 @@ impl Tui {
         self
     }
 
-    /// The processor time that it has used, from Linux's count in hundredths of a second.
-    pub fn cpu_time(&self) -> Duration {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
-        let fields = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
-        Duration::from_millis(10 * fields.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
-    }
-
     /// It ends with status 0, and leaves the terminal as it found it.
     #[track_caller]
     pub fn assert_ends_cleanly(&mut self) {

@@ -186,7 +186,7 @@ impl Vcenter {
         run(Command::new(self.lab.path(&format!("guests/{}/enter", vm.moid))).args(command), b"")
     }
 
-    fn all_calls(&self) -> BTreeMap<String, usize> {
+    pub fn all_calls(&self) -> BTreeMap<String, usize> {
         self.send(self.http.get(self.url("calls")))
     }
 

@@ -1,16 +1,19 @@
 //! How compiling grows with the number of components.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::support::site::{fractald, run};
+use crate::{
+    support::{
+        document,
+        site::{fractald, run},
+    },
+    systems::timed,
+    table::{Table, percentiles, shown},
+};
 
 const ROUNDS: usize = 9;
 /// In one request, so that compiling outweighs starting the process.
 const SYSTEMS: usize = 19;
-
-fn document(kind: &str, metadata: &str, spec: &str) -> String {
-    format!("{{apiVersion: fractal/v1, kind: {kind}, metadata: {{{metadata}}}, spec: {{{spec}}}}}\n---\n")
-}
 
 /// One database, and workloads that each link to it and to the one before.
 fn flat(components: usize) -> String {
@@ -41,27 +44,16 @@ fn median(components: &str) -> Duration {
             &format!("blueprint: {{components: {{{components}}}}}"),
         )
         + &String::from_iter((0..SYSTEMS).map(system));
-    let sample = |_| {
-        let started = Instant::now();
-        run(fractald(&std::env::temp_dir()).args(["validate", "-f", "-"]), text.as_bytes()).ok();
-        started.elapsed()
-    };
-    let mut samples = Vec::from_iter((0..ROUNDS).map(sample));
-    samples.sort();
-    samples[ROUNDS / 2]
+    let validate = || drop(run(fractald(&std::env::temp_dir()).args(["validate", "-f", "-"]), text.as_bytes()).ok());
+    percentiles((0..ROUNDS).map(|_| timed(validate)).collect(), [50])[0]
 }
 
-/// Prints a table, and says whether the target was met.
-pub fn measure() -> bool {
-    println!("| A system of | 100 components | 1,000 components | Ratio | Target |\n|---|---|---|---|---|");
-    let shapes = [("Linked resources", flat as fn(usize) -> String), ("Nested Fractals", nested)];
-    let ratios = shapes.map(|(what, shape)| {
+pub fn measure(table: &mut Table) {
+    for (what, shape) in [("Linked resources", flat as fn(usize) -> String), ("Nested Fractals", nested)] {
         // What does not grow is taken off, since it would flatter the ratio.
         let fixed = median(&shape(1));
-        let [small, large] =
-            [100, 1_000].map(|size| median(&shape(size)).saturating_sub(fixed).as_secs_f64() * 1e3 / SYSTEMS as f64);
-        println!("| {what} | {small:.1} ms | {large:.1} ms | {:.1} | 15 |", large / small);
-        large / small
-    });
-    ratios.iter().all(|ratio| *ratio <= 15.0)
+        let [small, large] = [100, 1_000].map(|size| median(&shape(size)).saturating_sub(fixed) / SYSTEMS as u32);
+        table.note(format!("{what}: 100 and 1,000 components"), format!("{}, {}", shown(small), shown(large)));
+        table.ratio(format!("{what}: growth"), large.div_duration_f64(small), 15.0);
+    }
 }

@@ -1,0 +1,182 @@
+//! The same objects, made and changed by fractald, kubectl and OpenTofu, each on a new cluster.
+
+use std::{process::Command, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    api::Api,
+    support::{
+        kube::{Cluster, User},
+        lab::tool,
+        site::run,
+    },
+    systems::{self, apply_all, scaled, three_tier, timed, wait, wait_until_ready},
+    table::{Table, shown},
+    tofu::Tofu,
+};
+
+/// The components that an agent works on at once.
+const CONCURRENCY: usize = 16;
+const TOFUS_OWN: usize = 10;
+const KINDS: &str =
+    "namespaces,resourcequotas,networkpolicies,secrets,persistentvolumeclaims,services,statefulsets,deployments";
+
+/// One system's objects, its namespace first.
+pub type Objects = Vec<Value>;
+
+struct Times {
+    create: Duration,
+    change: Duration,
+}
+
+/// From before `start` until the API server has answered the user's last write. It must have been `writes` or more.
+fn until_last_write(cluster: &Cluster, user: &User, writes: usize, start: impl FnOnce()) -> Duration {
+    let (earlier, started) = (cluster.write_events(user).len(), Timestamp::now());
+    start();
+    let events = cluster.write_events(user).split_off(earlier);
+    let done = Vec::from_iter(events.iter().filter(|event| event["responseStatus"]["code"].as_u64() < Some(300)));
+    assert!(done.len() >= writes, "{} writes, and {writes} are needed", done.len());
+    let ends = done.iter().map(|event| event["stageTimestamp"].as_str().unwrap().parse::<Timestamp>().unwrap());
+    ends.max().unwrap().duration_since(started).unsigned_abs()
+}
+
+/// The controllers' work on one step must not count against the next.
+fn settle(cluster: &Cluster) {
+    let api = Api::of_cluster(cluster);
+    let is_rolled_out = |it: &Value| it["status"]["readyReplicas"] == it["spec"]["replicas"];
+    let is_settled = || api.get("apis/apps/v1/deployments")["items"].as_array().unwrap().iter().all(is_rolled_out);
+    wait("every Deployment ready", Duration::from_secs(2), is_settled);
+}
+
+/// What the agent has sent: the fields of `found` that `owned` names.
+fn owned_part(found: &Value, owned: &Value) -> Value {
+    let names = owned.as_object().unwrap().iter().filter(|(name, _)| *name != ".");
+    if names.clone().next().is_none() {
+        return found.clone();
+    }
+    match found.as_array() {
+        Some(items) => Value::from_iter(items.iter().filter_map(|item| {
+            let names_it = |name: &str| {
+                let key: Value = serde_json::from_str(&name[2..]).unwrap();
+                key.as_object().map_or(key == *item, |key| key.iter().all(|(field, value)| item[field] == *value))
+            };
+            names.clone().find(|(name, _)| names_it(name)).map(|(_, inner)| owned_part(item, inner))
+        })),
+        None => {
+            names.filter_map(|(name, inner)| Some((&name[2..], owned_part(found.get(&name[2..])?, inner)))).collect()
+        }
+    }
+}
+
+fn as_applied(cluster: &Cluster) -> Vec<Objects> {
+    let mut systems = std::collections::BTreeMap::<String, Objects>::new();
+    for found in cluster.list(&format!("{KINDS} -A -l fractald/id --show-managed-fields")) {
+        let (metadata, managers) = (&found["metadata"], found["metadata"]["managedFields"].as_array().unwrap());
+        let ours = managers.iter().find(|it| it["manager"] == "fractald").unwrap();
+        let mut object = owned_part(&found, &ours["fieldsV1"]);
+        (object["apiVersion"], object["kind"]) = (found["apiVersion"].clone(), found["kind"].clone());
+        for field in ["name", "namespace"].into_iter().filter(|field| metadata[field].is_string()) {
+            object["metadata"][field] = metadata[field].clone();
+        }
+        systems.entry(metadata["labels"]["fractald/system"].to_string()).or_default().push(object);
+    }
+    systems.into_values().collect()
+}
+
+fn is_web(object: &Value) -> bool {
+    object["kind"] == "Deployment" && object["metadata"]["labels"]["fractald/component"] == "web"
+}
+
+fn scaled_up(systems: &[Objects]) -> Vec<Objects> {
+    let mut systems = systems.to_vec();
+    systems.iter_mut().flatten().filter(|it| is_web(it)).for_each(|web| web["spec"]["replicas"] = 3.into());
+    systems
+}
+
+fn by_fractald(count: usize) -> (Times, Vec<Objects>) {
+    let (site, cluster) = (systems::site(), Cluster::start());
+    let user = cluster.agent_user();
+    let agent = site.agent("ocp", &user.config());
+    agent.wait_for_cycles(1);
+    let step = |inputs: &str| {
+        let time = until_last_write(&cluster, &user, count, || {
+            apply_all(&site, 0..count, |number| three_tier(number, inputs));
+            wait_until_ready(&site, 0..count);
+        });
+        settle(&cluster);
+        time
+    };
+    let (create, objects) = (step(""), as_applied(&cluster));
+    (Times { create, change: step("replicas: 3") }, objects)
+}
+
+/// Each of so many processes gets its share of the systems.
+fn by_kubectl(systems: &[Objects], processes: usize) -> Duration {
+    let (cluster, directory) = (Cluster::start(), tempfile::tempdir().unwrap());
+    let user = cluster.agent_user();
+    let files = Vec::from_iter(systems.chunks(systems.len().div_ceil(processes)).enumerate().map(|(index, share)| {
+        let file = directory.path().join(format!("{index}.json"));
+        std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": share.concat()}).to_string())
+            .unwrap();
+        file
+    }));
+    let apply = |file: &std::path::Path, flags: &[&str]| {
+        let mut command = Command::new(tool("kubectl"));
+        command.env_clear().env("KUBECONFIG", &user.kubeconfig).env("KUBECACHEDIR", directory.path());
+        run(command.args(["apply", "--server-side", "-f"]).arg(file).args(flags), b"")
+    };
+    // It fills the cache of the cluster's APIs, which a running agent has too.
+    apply(&files[0], &["--dry-run=server", "--selector=fractald/id=none"]);
+    until_last_write(&cluster, &user, systems.concat().len(), || {
+        std::thread::scope(|scope| files.iter().for_each(|file| drop(scope.spawn(|| apply(file, &[]).ok()))));
+    })
+}
+
+/// Also how long it takes to put one Deployment back.
+fn by_tofu(systems: &[Objects], parallelism: usize) -> (Times, Duration) {
+    let cluster = Cluster::start();
+    let user = cluster.agent_user();
+    let tofu = Tofu::new(&user.kubeconfig, parallelism);
+    let step = |systems: &[Objects], writes| {
+        tofu.write(systems);
+        let time = until_last_write(&cluster, &user, writes, || tofu.apply());
+        settle(&cluster);
+        time
+    };
+    let times =
+        Times { create: step(systems, systems.concat().len()), change: step(&scaled_up(systems), systems.len()) };
+    let web = &systems[0].iter().find(|it| is_web(it)).unwrap()["metadata"];
+    let web = format!("deployment/{} -n {}", web["name"].as_str().unwrap(), web["namespace"].as_str().unwrap());
+    cluster.kubectl(&format!("scale --replicas 5 {web}"));
+    let repair = until_last_write(&cluster, &user, 1, || tofu.apply());
+    assert_eq!(cluster.get(&web)["spec"]["replicas"], 3);
+    (times, repair)
+}
+
+pub fn measure(table: &mut Table) {
+    let count = scaled(200);
+    let (ours, systems) = by_fractald(count);
+    let (create, change) =
+        (format!("Create {} objects of {count} systems", systems.concat().len()), "Change one field in each");
+    table.note(format!("{create}: fractald"), shown(ours.create));
+    table.note(format!("{change}: fractald"), shown(ours.change));
+    let floor = by_kubectl(&systems, CONCURRENCY);
+    table.note(format!("Create: kubectl, {CONCURRENCY} at once"), shown(floor));
+    table.note("Create: kubectl by default, 1 at once", shown(by_kubectl(&systems, 1)));
+    table.ratio("Create: fractald against kubectl", ours.create.div_duration_f64(floor), 1.25);
+    if std::env::var_os("NO_TOFU").is_some() {
+        return;
+    }
+    let [(tofu, _), _] = [(CONCURRENCY, ""), (TOFUS_OWN, " by default")].map(|(parallelism, which)| {
+        let (times, repair) = by_tofu(&systems, parallelism);
+        for (work, time) in [("Create", times.create), ("Change", times.change), ("Repair one object", repair)] {
+            table.note(format!("{work}: OpenTofu{which}, {parallelism} at once"), shown(time));
+        }
+        (times, repair)
+    });
+    table.ratio("Create: fractald against OpenTofu", ours.create.div_duration_f64(tofu.create), 0.33);
+    table.ratio("Change: fractald against OpenTofu", ours.change.div_duration_f64(tofu.change), 0.2);
+    let _ = timed;
+}
