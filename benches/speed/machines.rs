@@ -35,7 +35,7 @@ pub fn measure(table: &mut Table) {
 
     wait_until_ready(&site, 0..count);
     agent.stop();
-    let agent = site.agent("dc1", &format!("resyncInterval: 10s\n{}", vcenter.agent_config()));
+    let agent = site.agent("dc1", &format!("resyncInterval: 3s\n{}", vcenter.agent_config()));
     agent.wait_for_cycles(1);
     let requests = || {
         vcenter.all_calls().into_iter().filter(|(method, _)| method != "WaitForUpdatesEx").map(|it| it.1).sum::<usize>()

@@ -12,7 +12,7 @@ use crate::{
         lab::tool,
         site::run,
     },
-    systems::{self, apply_all, scaled, three_tier, timed, wait, wait_until_ready},
+    systems::{self, apply_all, scaled, three_tier, wait, wait_until_ready},
     table::{Table, shown},
     tofu::Tofu,
 };
@@ -178,5 +178,4 @@ pub fn measure(table: &mut Table) {
     });
     table.ratio("Create: fractald against OpenTofu", ours.create.div_duration_f64(tofu.create), 0.33);
     table.ratio("Change: fractald against OpenTofu", ours.change.div_duration_f64(tofu.change), 0.2);
-    let _ = timed;
 }

@@ -49,8 +49,9 @@ pub(super) async fn refusals(
             at.problem(format!("`{}` would take over an existing resource, and {refusal}", adopting[0].0.name)),
         ]);
     }
+    let adopter = |it: System| it.intents.iter().any(|intent| intent.adopts.is_some()).then_some(it);
     let (system, all, mut problems) =
-        (document.full_name(), transaction.scan(&records::system(ALL)).await?, Vec::new());
+        (document.full_name(), transaction.gather(records::system(ALL), adopter).await?, Vec::new());
     for (intent, resource) in adopting {
         let name = &intent.name;
         changes.iter_mut().filter(|change| change.name == *name).for_each(|change| change.needs_consent = true);

@@ -38,7 +38,8 @@ impl Control {
                 Some(_) => {
                     // An open snapshot would keep the store from reusing space.
                     drop(transaction);
-                    let _ = timeout_at(deadline, self.store.wait_past(now.revision)).await;
+                    let head = records::head(environment).0;
+                    timeout_at(deadline, self.news.wait(&*self.store, &head, now.revision)).await.unwrap_or(Ok(()))?;
                     continue;
                 }
                 None => None,

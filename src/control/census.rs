@@ -7,7 +7,7 @@ use tokio::{sync::Mutex, time::Instant};
 
 use super::{
     Control, Permission, Principal, Result, approvals, ca, debt,
-    listing::{self, Sites},
+    listing::{self, Sites, Systems},
     records::{self, ALL},
     rollouts, status,
 };
@@ -67,10 +67,9 @@ impl Control {
     async fn take_census(&self, principal: &Principal) -> Result<Census> {
         let (transaction, all) = (&mut self.begin(principal, Permission::Oversee).await?, &Filter::default());
         transaction.reads_bind = false;
-        let (sites, systems) = (listing::all_sites(transaction).await?, listing::systems(transaction, all).await?);
+        let (sites, mut systems) = (listing::all_sites(transaction).await?, Systems::of(transaction, all));
         let (mut phases, mut drift) = (BTreeMap::new(), BTreeMap::new());
-        for system in &systems {
-            tokio::task::coop::consume_budget().await;
+        while let Some(system) = &systems.next(transaction).await? {
             let reports = listing::reports(transaction, system).await?;
             let phase = status::phase_of(system, &reports, &sites);
             *phases.entry((system.document.spec.environment.clone(), phase)).or_default() += 1;
@@ -98,7 +97,7 @@ impl Control {
         let (holders, approvals) =
             (transaction.scan(&records::holder(ALL)).await?, approvals::list(transaction, all).await?);
         Ok(Census {
-            debt: debt::at_present(transaction, systems).await?,
+            debt: debt::at_present(transaction).await?,
             agents: listing::agents(transaction).await?,
             rollouts: rollouts::list(transaction, all).await?.iter().map(|rollout| rollout.state).collect(),
             pending_approvals: approvals.iter().filter(|approval| approval.state == ApprovalState::Pending).count(),

@@ -96,7 +96,8 @@ async fn refuse_unless_dead(transaction: &mut Transaction, site: &EnvironmentNam
         )));
     }
     let mut entangled = Vec::new();
-    for system in transaction.scan(&records::system(ALL)).await?.iter().filter(|system| !system.deleting) {
+    let is_there = |it: &System| it.document.spec.environments().chain(it.environments()).any(|own| own == site);
+    for system in &transaction.gather(records::system(ALL), |it| (!it.deleting && is_there(&it)).then_some(it)).await? {
         // A tombstone elsewhere counts too: it may hold the data that was to move here.
         let is_split = system.document.spec.environments().any(|own| own == site)
             && system.intents.iter().any(|intent| intent.environment != *site);

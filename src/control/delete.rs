@@ -128,10 +128,6 @@ async fn remove(transaction: &mut Transaction, kind: Kind, name: &str) -> Result
 }
 
 async fn systems_where(transaction: &mut Transaction, uses: impl Fn(&System) -> bool) -> Result<Vec<(Kind, String)>> {
-    let systems = transaction.scan(&records::system(ALL)).await?;
-    Ok(systems
-        .iter()
-        .filter(|system| uses(system))
-        .map(|system| (Kind::LiveSystem, system.document.full_name()))
-        .collect())
+    let user = |system: System| uses(&system).then(|| (Kind::LiveSystem, system.document.full_name()));
+    transaction.gather(records::system(ALL), user).await
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Control, Permission, Principal, Result, audit, listing,
+    Control, Permission, Principal, Result, audit, drift,
+    listing::{self, Systems},
     records::{self, ALL, System},
     transaction::Transaction,
 };
@@ -54,7 +55,7 @@ impl Control {
             None => None,
         };
         let mut feed = Feed { caller: caller.name.clone(), now: transaction.now, environments, ..Feed::default() };
-        let (systems, since) = if let Some((seen, keys)) = seen.zip(keys) {
+        let (names, since) = if let Some((seen, keys)) = seen.zip(keys) {
             let mut touched = touched_by(transaction, keys).await?;
             for (name, _) in cursor.environments.iter().filter(|(name, now)| seen.environments.get(*name) != Some(now))
             {
@@ -63,17 +64,21 @@ impl Control {
             }
             touched.systems.retain(|name| caller.sees_named(name));
             feed.relist = touched.lists.into_iter().collect();
-            (load(transaction, touched.systems, &mut feed.removed).await?, seen.revision)
+            (Some(touched.systems), seen.revision)
         } else {
             (feed.complete, feed.relist) = (true, LISTED.into());
-            (listing::systems(transaction, &Filter::default()).await?, 0)
+            (None, 0)
         };
-        feed.drift = listing::drift_of(transaction, &systems, false).await?;
-        for system in systems {
-            // Reads never wait, and 10,000 of them in a row would hold up the agents' heartbeats.
-            tokio::task::coop::consume_budget().await;
+        let (mut drift, mut all) = (drift::Found::new(&sites), Systems::of(transaction, &Filter::default()));
+        let mut names = names.map(BTreeSet::into_iter);
+        while let Some(system) = match &mut names {
+            Some(names) => next_of(transaction, names, &mut feed.removed).await?,
+            None => all.next(transaction).await?,
+        } {
+            drift.add(transaction, &system).await?;
             feed.systems.push(listing::system_view(transaction, system, &mut sites).await?);
         }
+        feed.drift = drift.finish(false);
         feed.agents = listing::agents(transaction).await?;
         if caller.oversees() {
             feed.expiring = self.expiring(transaction).await?;
@@ -163,15 +168,21 @@ async fn touched_by(transaction: &mut Transaction, keys: Vec<String>) -> Result<
     Ok(touched)
 }
 
-async fn load(transaction: &mut Transaction, names: BTreeSet<String>, gone: &mut Vec<String>) -> Result<Vec<System>> {
-    let mut systems = Vec::new();
+/// The next of these that exists.
+async fn next_of(
+    transaction: &mut Transaction,
+    names: impl Iterator<Item = String>,
+    gone: &mut Vec<String>,
+) -> Result<Option<System>> {
     for name in names {
+        // Reads never wait, and thousands in a row would hold up the agents' heartbeats.
+        tokio::task::coop::consume_budget().await;
         match transaction.get(&records::system(&name)).await? {
-            Some(system) => systems.push(system),
             None => gone.push(name),
+            found => return Ok(found),
         }
     }
-    Ok(systems)
+    Ok(None)
 }
 
 #[cfg(test)]

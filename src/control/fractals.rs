@@ -7,7 +7,7 @@ use super::{
     access::{documents, sight},
     records::{self, ALL},
     sources, transact,
-    transaction::Transaction,
+    transaction::{Each, Transaction},
 };
 use crate::{
     compiler::Library,
@@ -49,7 +49,8 @@ pub(super) async fn users(transaction: &mut Transaction) -> Result<BTreeMap<Frac
             needed.into_iter().for_each(|used| users.entry(used).or_default().fractals.push(fractal.reference()));
         }
     }
-    for system in transaction.scan(&records::system(ALL)).await? {
+    let mut systems = Each::of(records::system(ALL));
+    while let Some(system) = systems.next(transaction).await? {
         let pinned = system.document.spec.references().filter_map(|(selector, _)| selector.exact());
         for used in BTreeSet::from_iter(pinned.chain(system.versions.fractals())) {
             users.entry(used).or_default().systems.push(system.document.full_name());

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Control, Permission, Principal, Result, listing,
+    Control, Permission, Principal, Result,
+    listing::Systems,
     records::{self, ALL, System, within},
     sources,
     systems::Reviser,
@@ -33,8 +34,9 @@ fn totals(system: &System, catalog: &Catalog) -> Totals {
 
 /// It reads all of the group's systems, so of two requests that race for the same room one runs again.
 pub(super) async fn used(transaction: &mut Transaction, group: &GroupName, catalog: &Catalog) -> Result<Totals> {
-    let systems = transaction.scan(&records::system(within(Some(group)))).await?;
-    Ok(systems.iter().map(|system| totals(system, catalog)).fold(Totals::default(), Totals::plus))
+    let each =
+        transaction.gather(records::system(within(Some(group))), |system| Some(totals(&system, catalog))).await?;
+    Ok(each.into_iter().fold(Totals::default(), Totals::plus))
 }
 
 /// What one transaction's systems took before it and take after it, by group.
@@ -102,7 +104,8 @@ pub(super) async fn violations(
     if policies.is_empty() {
         return Ok(found);
     }
-    for system in listing::systems(transaction, &Filter::default()).await? {
+    let mut systems = Systems::of(transaction, &Filter::default());
+    while let Some(system) = systems.next(transaction).await? {
         let outline = sources::outline(transaction, &system).await?;
         let subject = Subject { system: &system.document, intents: &system.intents, outline: &outline };
         for (policy, found) in policies.iter().zip(&mut found) {

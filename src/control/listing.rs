@@ -11,11 +11,10 @@ use super::{
     approvals, fractals, governance,
     records::{self, ALL, System, is_recent, within},
     rollouts, sources, status,
-    transaction::Transaction,
+    transaction::{Each, Transaction},
 };
 use crate::{
     catalog::{Catalog, LinkRule},
-    diff::change,
     model::{
         access::Role,
         api::{Filter, Kind},
@@ -24,10 +23,10 @@ use crate::{
         json,
         names::{ComponentId, EnvironmentName},
         protocol::HEARTBEAT,
-        report::{Change, Drift, Impact, Report, StrayKind},
+        report::Report,
         status::{
-            AgentState, AgentView, DriftState, DriftView, EnvironmentStatus, EnvironmentView, GroupStatus, Named,
-            OfferLink, OfferView, PolicyStatus, SystemView, WithStatus,
+            AgentState, AgentView, EnvironmentStatus, EnvironmentView, GroupStatus, Named, OfferLink, OfferView,
+            PolicyStatus, SystemView, WithStatus,
         },
     },
 };
@@ -100,8 +99,8 @@ pub(super) async fn list(transaction: &mut Transaction, kind: Kind, filter: &Fil
     let caller = transaction.caller.clone();
     let mut items = match kind {
         Kind::LiveSystem => {
-            let (mut sites, mut views) = (Sites::new(), Vec::new());
-            for system in systems(transaction, filter).await? {
+            let (mut systems, mut sites, mut views) = (Systems::of(transaction, filter), Sites::new(), Vec::new());
+            while let Some(system) = systems.next(transaction).await? {
                 views.push(json(system_view(transaction, system, &mut sites).await?));
             }
             views
@@ -149,7 +148,7 @@ pub(super) async fn list(transaction: &mut Transaction, kind: Kind, filter: &Fil
         Kind::Rollout => rollouts::list(transaction, filter).await?.iter().map(json).collect(),
         Kind::Approval => approvals::list(transaction, filter).await?.iter().map(json).collect(),
         Kind::Pause => return Ok(super::pauses::list(transaction, filter).await?.iter().map(json).collect()),
-        Kind::Drift => return Ok(drift(transaction, filter).await?.iter().map(json).collect()),
+        Kind::Drift => return Ok(super::drift::list(transaction, filter).await?.iter().map(json).collect()),
         Kind::Debt => return Ok(super::debt::of_systems(transaction, filter).await?.iter().map(json).collect()),
         Kind::Audit => {
             let query = Query { group: filter.group.clone(), name: filter.name.clone(), ..Query::default() };
@@ -171,19 +170,40 @@ pub(super) async fn find(transaction: &mut Transaction, kind: Kind, name: &str) 
     Ok(list(transaction, kind, &Filter { group, name: Some(own.to_owned()) }).await?.pop())
 }
 
-/// Those that the caller sees.
-pub(super) async fn systems(transaction: &mut Transaction, filter: &Filter) -> Result<Vec<System>> {
-    let prefixes = if transaction.caller.oversees() || filter.group.is_some() {
-        vec![within(filter.group.as_ref())]
-    } else {
-        transaction.caller.rights.roles.keys().map(|group| within(Some(group))).collect()
-    };
-    let mut systems = Vec::new();
-    for prefix in prefixes {
-        systems.extend(transaction.scan(&records::system(prefix)).await?);
+/// The systems that the caller sees, in the order of their full names.
+pub(super) struct Systems {
+    /// The next one last.
+    groups: Vec<Each<System>>,
+    /// How a wanted key ends.
+    ending: String,
+}
+
+impl Systems {
+    pub fn of(transaction: &Transaction, filter: &Filter) -> Self {
+        let mut prefixes = if transaction.caller.oversees() || filter.group.is_some() {
+            vec![within(filter.group.as_ref())]
+        } else {
+            transaction.caller.rights.roles.keys().map(|group| within(Some(group))).collect()
+        };
+        prefixes.sort();
+        let groups = prefixes.into_iter().rev().map(|prefix| Each::of(records::system(prefix))).collect();
+        Self { groups, ending: filter.name.as_ref().map(|name| format!("/{name}")).unwrap_or_default() }
     }
-    systems.retain(|system| filter.name.as_ref().is_none_or(|name| name == system.document.metadata.name.as_str()));
-    Ok(systems)
+
+    /// Without those up to this full name.
+    pub fn after(self, last: Option<&str>) -> Self {
+        Self { groups: self.groups.into_iter().map(|each| each.after(last.map(records::system))).collect(), ..self }
+    }
+
+    pub async fn next(&mut self, transaction: &mut Transaction) -> Result<Option<System>> {
+        while let Some(group) = self.groups.last_mut() {
+            match group.next_where(transaction, |key| key.ends_with(&self.ending)).await? {
+                None => drop(self.groups.pop()),
+                found => return Ok(found),
+            }
+        }
+        Ok(None)
+    }
 }
 
 pub(super) async fn site(transaction: &mut Transaction, name: &EnvironmentName) -> Result<EnvironmentStatus> {
@@ -237,17 +257,23 @@ pub(super) async fn reports(transaction: &mut Transaction, system: &System) -> R
     Ok(reports)
 }
 
+/// Adds those of the system's Environments that are not there yet.
+pub(super) async fn add_sites(transaction: &mut Transaction, system: &System, sites: &mut Sites) -> Result<()> {
+    for environment in system.environments() {
+        if !sites.contains_key(environment) {
+            sites.insert(environment.clone(), site(transaction, environment).await?);
+        }
+    }
+    Ok(())
+}
+
 /// `sites` keeps the environments' states between calls.
 pub(super) async fn system_view(
     transaction: &mut Transaction,
     system: System,
     sites: &mut Sites,
 ) -> Result<SystemView> {
-    for environment in system.environments() {
-        if !sites.contains_key(environment) {
-            sites.insert(environment.clone(), site(transaction, environment).await?);
-        }
-    }
+    add_sites(transaction, &system, sites).await?;
     let outline = sources::outline(transaction, &system).await?;
     let mut status = status::of_system(&system, &outline, &reports(transaction, &system).await?, sites);
     super::terms::show(transaction, &system, &mut status).await?;
@@ -315,63 +341,5 @@ pub(super) async fn agents(transaction: &mut Transaction) -> Result<Vec<AgentVie
             certificate_expires_at: holder.expires_at,
         });
     }
-    Ok(views)
-}
-
-async fn drift(transaction: &mut Transaction, filter: &Filter) -> Result<Vec<DriftView>> {
-    let systems = systems(transaction, filter).await?;
-    let unowned = filter.group.is_none() && filter.name.is_none() && transaction.caller.oversees();
-    drift_of(transaction, &systems, unowned).await
-}
-
-/// Strays first, then drift from the newest. `unowned` adds the strays that belong to none of `systems`.
-pub(super) async fn drift_of(
-    transaction: &mut Transaction,
-    systems: &[System],
-    unowned: bool,
-) -> Result<Vec<DriftView>> {
-    let (mut views, mut owners) = (Vec::new(), BTreeMap::new());
-    for system in systems {
-        let (mut reports, metadata) = (reports(transaction, system).await?, &system.document.metadata);
-        for intent in &system.intents {
-            let owner = (Some(metadata.group.clone()), Some(metadata.name.clone()), Some(intent.name.clone()));
-            for drift in reports.remove(&intent.id).into_iter().flat_map(|report| report.drift) {
-                let open = if drift.is_contested() { DriftState::Contested } else { DriftState::Open };
-                let Drift { change, detected_at, repaired_at, .. } = drift;
-                let (environment, (group, system, component)) = (intent.environment.clone(), owner.clone());
-                let state = if repaired_at.is_some() { DriftState::Repaired } else { open };
-                views.push(DriftView {
-                    environment,
-                    group,
-                    system,
-                    component,
-                    state,
-                    change,
-                    detected_at: Some(detected_at),
-                    repaired_at,
-                });
-            }
-            owners.insert(intent.id.clone(), owner);
-        }
-    }
-    for (environment, site) in all_sites(transaction).await? {
-        for stray in site.strays {
-            let unfiltered = unowned.then(Default::default);
-            let Some((group, system, component)) = owners.get(&stray.id).cloned().or(unfiltered) else { continue };
-            let state = if stray.kind == StrayKind::Copy { DriftState::Copy } else { DriftState::Orphan };
-            let change = Change { resource: stray.resource, ..change("exists", false, true, Impact::Destructive) };
-            views.push(DriftView {
-                environment: environment.clone(),
-                group,
-                system,
-                component,
-                state,
-                change,
-                detected_at: None,
-                repaired_at: None,
-            });
-        }
-    }
-    views.sort_by_key(|view| view.detected_at.map(std::cmp::Reverse));
     Ok(views)
 }

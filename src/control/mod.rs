@@ -20,6 +20,7 @@ mod consent;
 mod debt;
 mod decommission;
 mod delete;
+mod drift;
 mod enrollment;
 mod errands;
 mod escrow;
@@ -32,6 +33,7 @@ mod history;
 mod lease;
 mod listing;
 mod milestones;
+mod news;
 mod operations;
 mod pages;
 mod pauses;
@@ -90,6 +92,7 @@ pub struct Control {
     refusals: Mutex<audit::Tally>,
     hasher: signin::Hasher,
     census: census::Kept,
+    news: news::News,
 }
 
 /// Runs `$body` on a fresh transaction until it commits without a conflict.
@@ -138,6 +141,7 @@ impl Control {
             refusals: Mutex::default(),
             hasher: Default::default(),
             census: Default::default(),
+            news: Default::default(),
         })
     }
 

@@ -1,18 +1,24 @@
 //! Lists by label, and in pages.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
-use super::{Control, Permission, Principal, Result, listing};
+use super::{
+    Control, Permission, Principal, Result,
+    listing::{self, Sites, Systems},
+};
 use crate::model::{
     api::{Kind, Reason},
     digest,
     documents::Manifest,
-    json,
-    page::{ListQuery, Page},
+    page::{ListQuery, Page, Place},
 };
 
 impl Control {
-    pub async fn page(&self, principal: &Principal, kind: Kind, query: &ListQuery) -> Result<Page<Value>> {
+    pub async fn page(&self, principal: &Principal, kind: Kind, query: &ListQuery) -> Result<Page<Box<RawValue>>> {
         let (transaction, filter) = (&mut self.begin(principal, Permission::SignedIn).await?, query.filter());
         if query.selector.is_some() && !kind.is_document() {
             return Err(Reason::Invalid.because(format!("a {kind} has no labels; leave the selector out")));
@@ -21,19 +27,28 @@ impl Control {
         if kind != Kind::LiveSystem {
             let mut items = listing::list(transaction, kind, &filter).await?;
             items.retain(|item| selector.matches(|key| item["metadata"]["labels"][key].as_str()));
-            return Ok(query.page(items, place));
+            let Page { items, next } = query.page(items, place);
+            return Ok(Page { items: items.iter().map(written).collect(), next });
         }
-        // There may be thousands, so only those of the page get a status.
         listing::check_group(transaction, kind, &filter).await?;
-        let mut systems = listing::systems(transaction, &filter).await?;
-        systems.retain(|system| selector.matches(|key| system.document.metadata.labels.get(key).map(String::as_str)));
-        let Page { items: systems, next } = query.page(systems, |system| system.document.full_name());
-        let (mut sites, mut items) = (listing::Sites::new(), Vec::new());
-        for system in systems {
-            items.push(json(listing::system_view(transaction, system, &mut sites).await?));
+        let mut systems = Systems::of(transaction, &filter).after(query.cursor.as_ref().map(Place::key));
+        let (mut sites, mut items, mut last) = (Sites::new(), Vec::new(), String::new());
+        while let Some(system) = systems.next(transaction).await? {
+            if selector.matches(|key| system.document.metadata.labels.get(key).map(String::as_str)) {
+                if items.len() == query.size() {
+                    return Ok(Page { items, next: Some(Place::of(last)) });
+                }
+                last = system.document.full_name();
+                items.push(written(&listing::system_view(transaction, system, &mut sites).await?));
+            }
         }
-        Ok(Page { items, next })
+        Ok(Page { items, next: None })
     }
+}
+
+/// Text takes a tenth of the memory of a tree.
+fn written(item: &impl Serialize) -> Box<RawValue> {
+    to_raw_value(item).expect("our types have string keys and infallible serializers")
 }
 
 /// Its full name. Drift and pauses have none, and go by what they are about.

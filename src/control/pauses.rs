@@ -2,6 +2,8 @@
 
 use jiff::SignedDuration;
 
+use std::collections::BTreeSet;
+
 use super::{
     Control, Permission, Principal, Result, listing, peers,
     records::{self, ALL, System},
@@ -14,7 +16,7 @@ use crate::model::{
     documents::Manifest,
     drift::{FreezeRequest, Pause, PauseRequest, PauseView, Unpause},
     intent::Intent,
-    names::{ComponentPath, EnvironmentName},
+    names::{ComponentPath, EnvironmentName, SystemRef},
     problem::{Path, Problem, choices},
 };
 
@@ -53,11 +55,19 @@ pub(super) async fn freeze_of(transaction: &mut Transaction, site: &EnvironmentN
 
 /// Freezes first. They concern every system, so a filter keeps those of its systems' Environments.
 pub(super) async fn list(transaction: &mut Transaction, filter: &Filter) -> Result<Vec<PauseView>> {
-    let (systems, mut views) = (listing::systems(transaction, filter).await?, Vec::new());
+    let (mut systems, mut sites, mut paused) = (listing::Systems::of(transaction, filter), BTreeSet::new(), Vec::new());
+    while let Some(system) = systems.next(transaction).await? {
+        sites.extend(system.environments().into_iter().cloned());
+        for pause in of_system(transaction, &system.document.full_name()).await? {
+            let SystemRef { group, name, .. } = system.reference();
+            paused.push(PauseView { environment: None, group: Some(group), system: Some(name), pause });
+        }
+    }
+    let mut views = Vec::new();
     let is_filtered = filter.group.is_some() || filter.name.is_some();
     for environment in transaction.scan(&records::environment(ALL)).await? {
         let site = &environment.metadata.name;
-        let concerns = !is_filtered || systems.iter().any(|system| system.intents_in(site).next().is_some());
+        let concerns = !is_filtered || sites.contains(site);
         let freeze = freeze_of(transaction, site).await?;
         let shown = freeze.filter(|_| concerns && transaction.caller.sees_environment(&environment));
         views.extend(shown.map(|pause| PauseView {
@@ -67,12 +77,7 @@ pub(super) async fn list(transaction: &mut Transaction, filter: &Filter) -> Resu
             pause,
         }));
     }
-    for System { document, .. } in systems {
-        for pause in of_system(transaction, &document.full_name()).await? {
-            let (group, system) = (Some(document.metadata.group.clone()), Some(document.metadata.name.clone()));
-            views.push(PauseView { environment: None, group, system, pause });
-        }
-    }
+    views.extend(paused);
     Ok(views)
 }
 

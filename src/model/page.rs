@@ -45,6 +45,11 @@ impl ListQuery {
         Filter { group: self.group.clone(), name: self.name.clone() }
     }
 
+    /// The most items in a page.
+    pub fn size(&self) -> usize {
+        self.limit.map_or(usize::MAX, |limit| limit.get() as usize)
+    }
+
     /// No two items may have the same `key`. A list that is not cut keeps its own order.
     pub fn page<T>(&self, mut items: Vec<T>, key: impl Fn(&T) -> String) -> Page<T> {
         if let Some(Place(after)) = &self.cursor {
@@ -53,10 +58,20 @@ impl ListQuery {
             return Page { items, next: None };
         }
         items.sort_by_cached_key(&key);
-        let limit = self.limit.map_or(usize::MAX, |limit| limit.get() as usize);
+        let limit = self.size();
         let next = (items.len() > limit).then(|| Place(key(&items[limit - 1])));
         items.truncate(limit);
         Page { items, next }
+    }
+}
+
+impl Place {
+    pub fn of(key: String) -> Self {
+        Self(key)
+    }
+
+    pub fn key(&self) -> &str {
+        &self.0
     }
 }
 

@@ -91,7 +91,7 @@ async fn retention_bounds_the_trail_by_count_and_by_age_and_what_is_left_verifie
     for replicas in [1, 2, 3, 4, 5, 6] {
         simulation.apply(&shop("a", replicas), &[]).await.unwrap();
     }
-    simulation.control().prune_audit(ADMIN).await.unwrap();
+    simulation.control().bound_audit(ADMIN).await.unwrap();
     let actions = async || Vec::from_iter(simulation.trail().await.into_iter().map(|entry| entry.action));
     assert_eq!(actions().await, ["configured", "configured", "configured", "configured", "configured", "pruned"]);
     assert_eq!(simulation.control().events(ADMIN, "shop/a").await.unwrap().len(), 5);
@@ -102,6 +102,8 @@ async fn retention_bounds_the_trail_by_count_and_by_age_and_what_is_left_verifie
     simulation.control().prune_audit(ADMIN).await.unwrap();
     assert_eq!(actions().await.len(), 7);
     sleep(DAY * 2).await;
+    simulation.control().bound_audit(ADMIN).await.unwrap();
+    assert_eq!(actions().await.len(), 7);
     simulation.control().prune_audit(ADMIN).await.unwrap();
     assert_eq!(actions().await, ["configured", "pruned"]);
 }

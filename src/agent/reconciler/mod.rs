@@ -42,6 +42,10 @@ use crate::model::{
 
 /// Components worked on at once.
 const CONCURRENCY: usize = 16;
+/// With more, full reads are as much further apart, so that their share of the time stays the same.
+const COMPONENTS_OF_A_RESYNC: f64 = 300.0;
+/// Between the looks at all components, so that one which has a signal need not wait behind them.
+const STRIDE: Duration = Duration::from_millis(1);
 const STRAYS_REPORTED: usize = 200;
 const SURVEY_RETRY: Duration = Duration::from_secs(5);
 /// How long each stage of stopping may take.
@@ -201,7 +205,7 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
 
     fn look_at_everything(&mut self) {
         let now = Instant::now();
-        self.ledger.ids().for_each(|id| self.queue.add(id, now));
+        self.ledger.ids().zip(0..).for_each(|(id, place)| self.queue.add(id, now + STRIDE * place));
     }
 
     fn watch(&self) {
@@ -237,7 +241,7 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             _ => {}
         }
         let pause = if complete || self.link.is_standby() {
-            self.settings.resync
+            self.settings.resync.mul_f64((self.ledger.ids().count() as f64 / COMPONENTS_OF_A_RESYNC).max(1.0))
         } else {
             self.settings.resync.min(SURVEY_RETRY)
         };

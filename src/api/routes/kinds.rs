@@ -11,7 +11,7 @@ use axum::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Caller, Reply, Routes, Shared, conditions::Once};
 use crate::{
@@ -162,7 +162,7 @@ async fn list(
     caller: Caller,
     kind: Path<String>,
     query: Query<ListQuery>,
-) -> Reply<Page<Value>> {
+) -> Reply<Page<Box<RawValue>>> {
     shared.control.page(&caller, kind_of(&kind)?, &query).await.map(Json)
 }
 

@@ -25,6 +25,9 @@ pub fn start(control: &Arc<Control>, tls: &Arc<ServingTls>, leading: watch::Rece
     // Of several servers, only the leader does the rest.
     background.turn = leading;
     background.every(HOUR, "prune the audit trail", |control| async move { control.prune_audit(SERVER).await });
+    background.every(Duration::from_mins(1), "bound the audit trail", |control| async move {
+        control.bound_audit(SERVER).await
+    });
     background.every(
         Duration::from_secs(1),
         "sample the debt",

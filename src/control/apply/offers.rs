@@ -43,10 +43,10 @@ impl<'a> Applying<'a> {
     }
 
     pub(super) async fn follow_offer(&mut self, offer: &OfferDocument, origin: &Origin) -> Result<()> {
-        for system in self.reviser.transaction.scan(&records::system(ALL)).await? {
-            if system.intents.iter().any(|intent| intent.offer == offer.metadata.name) {
-                self.recompile(system, origin).await?;
-            }
+        let user =
+            |it: records::System| it.intents.iter().any(|intent| intent.offer == offer.metadata.name).then_some(it);
+        for system in self.reviser.transaction.gather(records::system(ALL), user).await? {
+            self.recompile(system, origin).await?;
         }
         Ok(())
     }

@@ -59,6 +59,15 @@ impl Control {
         Ok(())
     }
 
+    /// The same, but only once the trail is a tenth longer than it may be. So it can be asked for often.
+    pub async fn bound_audit(&self, principal: &Principal) -> Result<()> {
+        let most = u64::from(self.settings.audit.max_entries.get());
+        let snapshot = self.begin(principal, Permission::Admin).await?.snapshot;
+        let excess = snapshot.audit_expired(jiff::Timestamp::MIN, most + most / 10, 1).await?;
+        drop(snapshot);
+        if excess.is_some() { self.prune_audit(principal).await } else { Ok(()) }
+    }
+
     /// Whether there may be more to remove.
     async fn prune_some(&self, principal: &Principal) -> Result<bool> {
         let (Period(retention), keep) = (self.settings.audit.retention, self.settings.audit.max_entries.get().into());

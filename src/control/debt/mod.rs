@@ -8,7 +8,8 @@ use jiff::Timestamp;
 
 pub(super) use self::totals::Sample;
 use super::{
-    Control, Permission, Principal, Result, listing,
+    Control, Permission, Principal, Result,
+    listing::{self, Sites, Systems},
     records::{self, ALL, System},
     transaction::Transaction,
 };
@@ -102,23 +103,18 @@ pub(super) fn note_report(
     }
 }
 
-/// The most indebted first.
-pub(super) async fn of_systems(transaction: &mut Transaction, filter: &Filter) -> Result<Vec<SystemDebt>> {
-    let systems = listing::systems(transaction, filter).await?;
-    of(transaction, systems).await
-}
-
 /// Without a trend.
-pub(super) async fn at_present(transaction: &mut Transaction, systems: Vec<System>) -> Result<Debt> {
-    let items = of(transaction, systems).await?;
+pub(super) async fn at_present(transaction: &mut Transaction) -> Result<Debt> {
+    let items = of_systems(transaction, &Filter::default()).await?;
     Ok(Debt { summaries: totals::summaries(&Sample::of(&items, transaction.now), &[]), items })
 }
 
-async fn of(transaction: &mut Transaction, systems: Vec<System>) -> Result<Vec<SystemDebt>> {
-    let (sites, mut catalogue, mut debts) = (listing::all_sites(transaction).await?, Catalogue::default(), Vec::new());
-    for system in systems {
-        // Reads never wait, and 10,000 of them in a row would hold up the agents' heartbeats.
-        tokio::task::coop::consume_budget().await;
+/// The most indebted first.
+pub(super) async fn of_systems(transaction: &mut Transaction, filter: &Filter) -> Result<Vec<SystemDebt>> {
+    let (mut systems, mut sites) = (Systems::of(transaction, filter), Sites::new());
+    let (mut catalogue, mut debts) = (Catalogue::default(), Vec::new());
+    while let Some(system) = systems.next(transaction).await? {
+        listing::add_sites(transaction, &system, &mut sites).await?;
         let (mut unmatched, mut outdated, mut newest) = (Vec::new(), Vec::new(), None);
         for environment in system.environments() {
             unmatched.extend(unmatched_since(transaction, &system, environment, sites.get(environment)).await?);

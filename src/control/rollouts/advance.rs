@@ -237,11 +237,13 @@ impl Progress {
     async fn add_latecomers(&mut self, transaction: &mut Transaction) -> Result<()> {
         let (Goal::Version(to), true) = (&self.record.shown.goal, self.record.for_followers) else { return Ok(()) };
         let known = BTreeMap::from_iter(self.items.iter().map(|item| (item.shown.system.clone(), item.uid)));
-        let mut late = transaction.scan(&records::system(ALL)).await?;
-        late.retain(|it| known.get(&it.document.full_name()) != Some(&it.uid) && goal::concerns(it, to, false, None));
-        let found =
-            survey(transaction, &self.record, late.into_iter().map(|system| (system, Mandate::FOLLOWER)).collect())
-                .await?;
+        let late = |it: records::System| {
+            let name = it.document.full_name();
+            (known.get(&name) != Some(&it.uid) && goal::concerns(&it, to, false, None))
+                .then_some((name, Mandate::FOLLOWER))
+        };
+        let late = transaction.gather(records::system(ALL), late).await?;
+        let found = survey(transaction, &self.record, late).await?;
         let (wave, systems) = (Some(self.wave()), found.movable.len());
         self.record.shown.waves.extend((systems > 0).then(|| Stage { systems, ..Stage::default() }));
         for mut item in found.movable.into_iter().map(|it| it.item).chain(found.left_out) {

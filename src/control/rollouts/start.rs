@@ -16,7 +16,7 @@ use crate::{
         records::{self, ALL, System},
         systems::{Checked, unlocated},
         transact,
-        transaction::Transaction,
+        transaction::{Each, Transaction},
     },
     model::{
         access::Role,
@@ -230,7 +230,8 @@ async fn draft(transaction: &mut Transaction, goal: Goal, strategy: Strategy, op
 async fn fleet(transaction: &mut Transaction, record: &Record, scope: &Scope, with_own: bool) -> Result<Survey> {
     transaction.reads_bind = false;
     let (mut chosen, mut left_pinned, from) = (Vec::new(), 0, scope.from.as_ref());
-    for system in transaction.scan(&records::system(records::within(scope.group.as_ref()))).await? {
+    let mut systems = Each::of(records::system(records::within(scope.group.as_ref())));
+    while let Some(system) = systems.next(transaction).await? {
         let may_edit = Permission::In(system.document.metadata.group.as_str(), Role::Developer);
         let is_own = with_own && transaction.caller.may(may_edit);
         let is_concerned = match &record.shown.goal {
@@ -245,8 +246,8 @@ async fn fleet(transaction: &mut Transaction, record: &Record, scope: &Scope, wi
         };
         let role =
             transaction.caller.rights.role_in(system.document.metadata.group.as_str()).unwrap_or(Role::Developer);
-        chosen
-            .extend(is_concerned.then_some((system, Mandate { role: role.max(Role::Developer), moves_pins: is_own })));
+        let mandate = Mandate { role: role.max(Role::Developer), moves_pins: is_own };
+        chosen.extend(is_concerned.then(|| (system.document.full_name(), mandate)));
     }
     let mut survey = survey(transaction, record, chosen).await?;
     survey.forecast.left_pinned = left_pinned;

@@ -49,13 +49,14 @@ pub(super) struct Movable {
 pub(super) async fn survey(
     transaction: &mut Transaction,
     record: &Record,
-    systems: Vec<(System, Mandate)>,
+    systems: Vec<(String, Mandate)>,
 ) -> Result<Survey> {
     let (terms, mut survey, mut sites) = (Terms::of(record), Survey::default(), Sites::new());
     let environments = transaction.scan(&records::environment(ALL)).await?;
     let labels = BTreeMap::from_iter(environments.into_iter().map(|it| (it.metadata.name, it.metadata.labels)));
     let mut mover = Mover::new(transaction, record, &terms).await?;
-    for (system, mandate) in systems {
+    for (name, mandate) in systems {
+        let system = mover.reviser.stored(&name).await?;
         let (mut item, environment) = (Item::new(&system, mandate), system.document.spec.environment.clone());
         let mut traits = Traits { labels: labels.get(&environment).cloned().unwrap_or_default(), environment };
         traits.labels.extend(system.document.metadata.labels.clone());
@@ -117,11 +118,12 @@ impl Item {
 }
 
 /// Those with a component there, and that are not being deleted.
-pub(super) async fn placed_in(transaction: &mut Transaction, environment: &str) -> Result<Vec<(System, Mandate)>> {
+pub(super) async fn placed_in(transaction: &mut Transaction, environment: &str) -> Result<Vec<(String, Mandate)>> {
     let mut systems = Vec::new();
     for placed in transaction.scan(&records::placed(environment, ALL)).await? {
-        systems.extend(transaction.get(&records::system(placed)).await?.filter(|system| !system.deleting));
+        let system = transaction.get(&records::system(&placed)).await?;
+        systems.extend(system.is_some_and(|system| !system.deleting).then(|| placed.to_string()));
     }
-    systems.sort_by_cached_key(|system| system.document.full_name());
+    systems.sort();
     Ok(systems.into_iter().map(|system| (system, Mandate::ADMIN)).collect())
 }

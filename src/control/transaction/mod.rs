@@ -1,5 +1,7 @@
 //! Typed reads and writes on one snapshot. It sees its own writes, and commits all of them or none.
 
+mod each;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Display,
@@ -10,6 +12,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 
+pub(super) use self::each::Each;
 use super::{
     Principal, Proof, Result,
     access::{self, Caller},
@@ -120,15 +123,18 @@ impl Transaction {
 
     pub async fn scan<T: DeserializeOwned>(&mut self, prefix: &Key<T>) -> Result<Vec<T>> {
         let stored = self.snapshot.scan(&prefix.0).await?;
-        let read = Read::prefix(&prefix.0, &stored);
+        self.bind(Read::prefix(&prefix.0, &stored));
+        let mut values: BTreeMap<&String, Option<&Vec<u8>>> =
+            stored.iter().map(|entry| (&entry.key, Some(&entry.value))).collect();
+        let written = self.writes.range(prefix.0.clone()..).take_while(|(key, _)| prefix.strip(key).is_some());
+        values.extend(written.map(|(key, value)| (key, value.as_ref())));
+        values.into_iter().filter_map(|(key, value)| Some(parse(key, value?))).collect()
+    }
+
+    fn bind(&mut self, read: Read) {
         if self.reads_bind && !self.prefixes_read.contains(&read) {
             self.prefixes_read.push(read);
         }
-        let mut values: BTreeMap<&String, Option<&Vec<u8>>> =
-            stored.iter().map(|entry| (&entry.key, Some(&entry.value))).collect();
-        let written = self.writes.iter().filter(|(key, _)| prefix.strip(key).is_some());
-        values.extend(written.map(|(key, value)| (key, value.as_ref())));
-        values.into_iter().filter_map(|(key, value)| Some(parse(key, value?))).collect()
     }
 
     pub fn put<T: Serialize>(&mut self, key: &Key<T>, value: &T) {
