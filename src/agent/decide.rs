@@ -103,6 +103,10 @@ pub(super) fn decide(
             Phase::Failed,
             format!("its name is taken by {holder}, which fractald does not own; rename or remove that"),
         ),
+        #[cfg(test)]
+        Observed::Absent if crate::model::sabotage::Sabotage::RecreateLostData.is_on() => {
+            write(Step::Create, Vec::new(), drifted, String::new())
+        }
         Observed::Absent if intent.protected && last.established => lost(intent, "it has vanished", authority),
         Observed::Ours(Found { missing_data: Some(part), .. }) if intent.protected && last.established => {
             lost(intent, part, authority)
@@ -173,6 +177,8 @@ fn lost(intent: &Intent, what: &str, authority: &Authority) -> Verdict {
 fn restraint(observed: &Observed, authority: &Authority, drifted: bool) -> Option<String> {
     match (authority, observed) {
         (Authority::Observe(reason), _) => Some(reason.clone()),
+        #[cfg(test)]
+        (Authority::Full, _) if crate::model::sabotage::Sabotage::IgnorePauseMarker.is_on() => None,
         (_, Observed::Ours(Found { paused: Some(resource), .. })) => Some(format!("{resource} has the pause marker")),
         (Authority::Full, _) => None,
         (Authority::RepairOnly, Observed::Ours(found)) if drifted && worst(&found.changes) == Some(Impact::InPlace) => {

@@ -37,6 +37,8 @@ pub(super) async fn confirmed_losses(
 
 /// A dry run needs no consent: it is how one learns what would be lost.
 pub(super) fn missing(system: &str, changes: &[ComponentChange], options: &Options) -> Vec<Problem> {
+    #[cfg(test)]
+    let changes = if crate::model::sabotage::Sabotage::SkipConsent.is_on() { &[] } else { changes };
     let refuse = |change: &ComponentChange| {
         let fields: Vec<String> = change.changes.iter().map(|change| format!("`{}`", change.field)).collect();
         let harm = match change.effect {

@@ -55,6 +55,8 @@ async fn renew(
     pulse.standbys.retain(|seat, standby| is_recent(standby.at, now) && *seat != beat.seat);
     let holds = old.as_ref().is_some_and(|old| old.process == beat.process && old.agent == agent);
     let free = old.as_ref().is_none_or(|old| old.released || old.seat == beat.seat || !is_recent(pulse.at, now));
+    #[cfg(test)]
+    let free = free || crate::model::sabotage::Sabotage::StealLease.is_on();
     if !holds && (!free || beat.leaving) {
         if !beat.leaving {
             pulse.standbys.insert(beat.seat.clone(), Standby { agent: agent.to_owned(), at: now });

@@ -87,6 +87,8 @@ pub(super) fn of_environment(
 fn of_component(intent: &Intent, report: Option<&Report>, site: &EnvironmentStatus) -> (Phase, String) {
     let (phase, message) = match (site.connection, report.filter(|report| report.generation == intent.generation)) {
         (Connection::NoAgent, _) => (Phase::Pending, site.message.clone()),
+        #[cfg(test)]
+        (_, Some(report)) if crate::model::sabotage::Sabotage::TrustSilence.is_on() => (report.phase, String::new()),
         (Connection::Silent, _) => (Phase::Unknown, site.message.clone()),
         _ if let Some(refusal) = site.supply.refusal(intent, &site.offers) => {
             (Phase::Pending, format!("the agent of Environment `{}` {refusal}", intent.environment))

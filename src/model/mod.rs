@@ -43,6 +43,8 @@ pub mod protocol;
 pub mod quantity;
 pub mod report;
 pub mod rollout;
+#[cfg(test)]
+pub mod sabotage;
 pub mod secret;
 pub mod selector;
 pub mod signin;

@@ -89,6 +89,7 @@ struct World {
     wiretap: Option<network::Wiretap>,
     /// That of the agents started from now on.
     sealed_seed: Option<crate::model::escrow::SealedSeed>,
+    chaos: chaos::State,
 }
 
 impl World {
@@ -147,6 +148,14 @@ fn confirming(components: &[&str]) -> Options {
 
 impl Simulation {
     async fn start(seed: u64) -> Self {
+        let simulation = Self::on(seed, Arc::new(Embedded::in_memory().unwrap()));
+        simulation.start_server().await;
+        simulation.apply(SETUP, &[]).await.unwrap();
+        simulation
+    }
+
+    /// With no server yet.
+    fn on(seed: u64, store: Arc<dyn Store>) -> Self {
         let (started, epoch) = (Instant::now(), Timestamp::constant(1_900_000_000, 0));
         let (random, resources) = (StdRng::seed_from_u64(seed), Default::default());
         let world = World {
@@ -166,13 +175,10 @@ impl Simulation {
             violations: vec![],
             wiretap: None,
             sealed_seed: None,
+            chaos: Default::default(),
         };
         let clock = Arc::new(move || epoch + started.elapsed());
-        let simulation =
-            Self { world: Shared(Arc::new(Mutex::new(world))), clock, store: Arc::new(Embedded::in_memory().unwrap()) };
-        simulation.start_server().await;
-        simulation.apply(SETUP, &[]).await.unwrap();
-        simulation
+        Self { world: Shared(Arc::new(Mutex::new(world))), clock, store }
     }
 
     fn random(&self) -> Random {
@@ -212,11 +218,11 @@ impl Simulation {
     }
 
     /// `seat` names its machine, and `seed` fills its seed.
-    fn agent(&self, environment: &str, principal: &Principal, seat: &str, seed: u8) -> Agent {
+    fn settings(&self, seat: &str, seed: u8) -> Settings {
         let (world, switch) = (self.world.clone(), self.world.clone());
         let offers = world.lock().offers.clone();
         let sealed_seed = world.lock().sealed_seed.clone();
-        let settings = Settings {
+        Settings {
             process: self.random().uuid(),
             seat: seat.to_owned(),
             seed: Seed::new(&[seed; 32]),
@@ -227,7 +233,11 @@ impl Simulation {
             resync: Duration::from_secs(30),
             paused: Box::new(move || switch.lock().paused.then(|| "paused by hand".to_owned())),
             vitals: Arc::new(agent::vitals::Vitals::new((self.clock)())),
-        };
+        }
+    }
+
+    fn agent(&self, environment: &str, principal: &Principal, seat: &str, seed: u8) -> Agent {
+        let (world, settings) = (self.world.clone(), self.settings(seat, seed));
         let network =
             Network { world: world.clone(), principal: principal.clone(), environment: environment.parse().unwrap() };
         let infrastructure = Infrastructure::new(world, environment.parse().unwrap(), seat);

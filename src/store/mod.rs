@@ -6,6 +6,8 @@
 pub mod archive;
 mod contents;
 mod embedded;
+#[cfg(test)]
+mod memory;
 mod postgres;
 mod tables;
 mod trail;
@@ -15,6 +17,8 @@ use jiff::Timestamp;
 
 pub use contents::{Contents, Piece, contents};
 pub use embedded::Embedded;
+#[cfg(test)]
+pub use memory::Memory;
 pub use postgres::{Address, Postgres, Trust};
 
 use crate::model::{

@@ -96,6 +96,10 @@ impl Link {
     pub fn authority(&self) -> Authority {
         match &self.lease {
             None => Authority::Observe("another agent has the lease".to_owned()),
+            #[cfg(test)]
+            Some(Lease { held: Some(_), .. }) if crate::model::sabotage::Sabotage::WriteUnderHold.is_on() => {
+                Authority::Full
+            }
             Some(Lease { held: Some(reason), .. }) => Authority::Observe(reason.clone()),
             Some(Lease { cursor: Some(cursor), epoch, .. }) if cursor.epoch < *epoch => {
                 Authority::Observe("the server has begun a new epoch, as it does after a restore".to_owned())

@@ -1,12 +1,11 @@
-//! Random changes under random faults: every run converges, and a seed replays identically.
+//! A few long runs on a larger estate, with Links across Environments and lost calls.
 
 use super::*;
 use crate::model::status::AuditEntry;
 
 /// Returns all that happened: the trace, and the audit trail.
 fn run(seed: u64) -> (Vec<String>, Vec<AuditEntry>) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async {
+    on_virtual_time(async {
         let simulation = Simulation::start(seed).await;
         simulation.apply(links::PG, &[]).await.unwrap();
         let mut sites = Vec::new();
@@ -90,9 +89,8 @@ fn a_seed_replays_identically() {
     assert_ne!(first, run(8));
 }
 
-/// FRACTAL_SEEDS raises the number of runs.
 #[test]
 fn every_seed_converges_without_breaking_a_rule() {
-    let seeds = std::env::var("FRACTAL_SEEDS").map_or(10, |count| count.parse().unwrap());
+    let seeds = variable("FRACTAL_ESTATE_SEEDS").unwrap_or(4);
     (100..100 + seeds).for_each(|seed| drop(run(seed)));
 }
