@@ -112,7 +112,9 @@ pub(super) fn revise(placed: Vec<Placed>, previous: &[Intent], uid: Uuid, catalo
                 plan.note(old, Effect::Remove, impact, changes, old.protected);
             }
             let after = dependents.remove(&old.id).into_iter().flatten().chain(successor.cloned()).collect();
+            let in_use = previous.iter().filter(|it| successor.is_none() && may_still_use(old, it));
             plan.intents.push(Intent {
+                depends_on: old.depends_on.iter().chain(in_use.map(|it| &it.id)).cloned().collect(),
                 generation: old.generation.saturating_add(1),
                 tombstone: Some(Tombstone { after }),
                 ..old.clone()
@@ -120,6 +122,14 @@ pub(super) fn revise(placed: Vec<Placed>, previous: &[Intent], uid: Uuid, catalo
         }
     }
     plan
+}
+
+/// Whether `going` waits for `user` to move off it, and can as well wait for it to be deleted. That makes no cycle,
+/// since `user` depends already on all that `going` does.
+fn may_still_use(user: &Intent, going: &Intent) -> bool {
+    going.tombstone.as_ref().is_some_and(|tombstone| tombstone.after.contains(&user.id))
+        && (going.name != user.name && going.environment == user.environment)
+        && going.depends_on.iter().all(|id| user.depends_on.contains(id))
 }
 
 impl Plan {

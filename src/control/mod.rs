@@ -93,6 +93,7 @@ pub struct Control {
     hasher: signin::Hasher,
     census: census::Kept,
     news: news::News,
+    steadiness: lease::Steadiness,
 }
 
 /// Runs `$body` on a fresh transaction until it commits without a conflict.
@@ -133,6 +134,7 @@ impl Control {
                 }
             });
         Ok(Self {
+            steadiness: lease::Steadiness::new(clock()),
             store,
             clock,
             random,

@@ -138,7 +138,7 @@ keys! {
 
 /// What a commit may write without an audit entry.
 pub fn is_bookkeeping(key: &str) -> bool {
-    [pulse(ALL).0, debt(ALL).0, failures(ALL).0, webhook(ALL).0, receipt(ALL).0]
+    [pulse(ALL).0, debt(ALL).0, failures(ALL).0, webhook(ALL).0, receipt(ALL).0, "reported/".to_owned()]
         .iter()
         .any(|prefix| key.starts_with(prefix))
 }

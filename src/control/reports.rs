@@ -67,6 +67,11 @@ async fn take(
         notes.push(format!("{} {}", intent.name, report.phase));
     }
     if notes.is_empty() {
+        // It may have overtaken a batch that says otherwise, which must not count when it arrives.
+        if reports.iter().any(|(id, report)| components.get(id) == Some(report)) {
+            let taken = Reported { process: batch.process, sequence: batch.sequence, components };
+            transaction.put(&records::reported(environment, uid), &taken);
+        }
         return Ok(());
     }
     let matches = debt::all_match(&system, environment, &components);

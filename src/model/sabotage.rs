@@ -9,6 +9,7 @@ pub enum Sabotage {
     WriteUnderHold,
     IgnorePauseMarker,
     StealLease,
+    TrustClock,
     TrustSilence,
 }
 

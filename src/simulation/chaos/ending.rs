@@ -25,8 +25,12 @@ impl Stage {
             (chaos.rates, chaos.foreign_name, chaos.marked, chaos.blocked) = Default::default();
             chaos.processes.values_mut().for_each(|process| process.cut_until = None);
         }
+        if self.world().chaos.judge.is_revert_unnoticed {
+            self.pass(Duration::from_secs(10)).await;
+        }
+        let is_misled = self.world().chaos.judge.is_revert_unnoticed;
         for seat in 0..seats {
-            if self.seated(seat).is_none_or(|process| self.world().process(process).barred.is_some()) {
+            if is_misled || self.seated(seat).is_none_or(|process| self.world().process(process).barred.is_some()) {
                 self.start_agent(seat);
             }
         }

@@ -31,6 +31,8 @@ hazards! {
         SlowWrite,
         LongTask,
         StaleRead,
+        /// Someone edits a resource between the read and the write.
+        RacingEdit,
         MissedEvent,
         ProviderThrottles,
         SessionExpires;

@@ -49,6 +49,9 @@ pub struct Judge {
     pub is_consenting: bool,
     /// Until then the store's lease says nothing about who has been promised one.
     pub lease_unsure_until: Option<Instant>,
+    /// The store went back unannounced, and no agent has shown that it is ahead. One that the store has overtaken never
+    /// will, and goes on with what it knew until it is restarted.
+    pub is_revert_unnoticed: bool,
     /// Counts the writes to the infrastructure, and those to the store that concern a system.
     pub writes: u64,
 }
@@ -167,6 +170,7 @@ impl World {
             it.system.name == job.system.name && it.system.uid != job.system.uid && !judge.unknowable.contains(id)
         });
         let is_known = !judge.unknowable.contains(&intent.id);
+        let knows_of_hold = process.hold.is_some_and(|(it, at)| judge.hold == Some(it) && at < now);
         let checks = [
             (Rule::Absence, deletes && !judge.ever_tombstoned.contains(&intent.id), "without a tombstone"),
             (Rule::Ownership, matches!(observed, Observed::Foreign(_)), "of what is someone else's"),
@@ -176,7 +180,7 @@ impl World {
             (Rule::Consent, creates && judge.vanished.contains(&intent.id) && !is_unsure, "over lost data"),
             (Rule::Consent, deletes && found.is_some_and(|it| !it.blockers.is_empty()), "with foreign data in it"),
             (Rule::Time, found.is_some_and(|it| it.generation > intent.generation), "over a newer mark"),
-            (Rule::Time, process.hold.is_some_and(|(it, at)| judge.hold == Some(it) && at < now), "under a hold"),
+            (Rule::Time, knows_of_hold && !judge.is_revert_unnoticed, "under a hold"),
             (Rule::Bounds, process.barred == Some(&intent.offer), "of an Offer that it may not touch"),
             (Rule::Bounds, self.paused && chaos.paused_at < Some(now), "by a paused agent"),
             (Rule::Bounds, found.is_some_and(|it| it.paused.is_some()), "past the pause marker"),

@@ -2,6 +2,7 @@
 
 mod admin;
 mod commits;
+mod directed;
 mod ending;
 mod estate;
 mod hazards;

@@ -67,6 +67,11 @@ impl World {
 
     fn land(&mut self, plain: &Infrastructure, by: Uuid, job: &Job, step: Step, seen: &Seen) -> Result<(), Fault> {
         let id = &job.intent.id;
+        self.chaos.writes_in_flight -= 1;
+        if job.intent.name.as_str() == "web" && self.resources.contains_key(id) && self.strikes(Hazard::RacingEdit) {
+            self.resources.get_mut(id).unwrap().state["replicas"] = self.random.random_range(10..99).into();
+            self.announce(id);
+        }
         self.process(by).cache.remove(id);
         if self.resources.get(id).map(|it| &it.state) != seen.state.as_ref() {
             self.count(Hazard::StaleWrite);
@@ -169,6 +174,7 @@ impl Provider for Hostile {
             let longest = if world.strikes(Hazard::SlowWrite) { 4_000 } else { 80 };
             let delay = world.millis(1..longest);
             world.expect_arrival(delay);
+            world.chaos.writes_in_flight += 1;
             delay
         };
         let (world, plain, process, job) = (self.world.clone(), self.plain.clone(), self.process, job.clone());

@@ -39,6 +39,7 @@ pub struct State {
     pub(super) planned_stop: Option<(Hazard, u64)>,
     /// When the last of what is on its way will have arrived.
     pub(super) quiet_from: Option<Instant>,
+    pub(super) writes_in_flight: u64,
     pub(super) throttled_until: Option<Instant>,
     pub(super) paused_at: Option<Instant>,
     /// The component whose resources' names someone else has taken.
@@ -209,6 +210,14 @@ impl Stage {
                 }
             }
             self.pass(TICK).await;
+        }
+    }
+
+    /// For a second at most.
+    pub async fn await_a_write(&mut self) {
+        let end = Instant::now() + TICK;
+        while self.world().chaos.writes_in_flight == 0 && Instant::now() < end {
+            self.pass(Duration::from_millis(20)).await;
         }
     }
 

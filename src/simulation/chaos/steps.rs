@@ -41,7 +41,9 @@ pub async fn play(seed: u64) -> Stage {
         for (hazard, share) in OF_AGENTS.iter().zip([0.4, 0.3, 0.1]) {
             world.chaos.rates.extend(world.random.random_bool(share).then_some((*hazard, 0.8)));
         }
-        Vec::from_iter(OF_STEPS.sample(&mut world.random, steps).copied())
+        // A cache is behind only after someone else's write.
+        let drift = world.chaos.rates.contains_key(&Hazard::StaleRead).then_some([Hazard::Drift; 2]);
+        Vec::from_iter(OF_STEPS.sample(&mut world.random, steps).copied().chain(drift.into_iter().flatten()))
     };
     stage.shape = SHAPES[[0, 0, 1, 1, 1, 2][stage.roll(6)]];
     let names = &["s", "t"][..[1, 1, 1, 2][stage.roll(4)]];
@@ -91,6 +93,10 @@ impl Story {
     }
 
     async fn mishap(&mut self, hazard: Hazard) {
+        if hazard == Hazard::AgentKilled && self.stage.roll(3) == 0 {
+            self.change().await;
+            self.stage.await_a_write().await;
+        }
         let (seat, name, stage) = (self.stage.roll(self.seats), format!("shop/{}", self.name()), &mut self.stage);
         let has_happened = match (hazard, stage.seated(seat)) {
             (Hazard::AgentKilled | Hazard::AgentStopped | Hazard::AgentCutOff, None) => return stage.start_agent(seat),
@@ -148,14 +154,15 @@ impl Story {
     async fn meddle(&mut self, hazard: Hazard) -> bool {
         let reports = self.stage.store.snapshot().await.unwrap().scan("reported/").await.unwrap();
         let world = &mut *self.stage.world();
-        let ours = Vec::from_iter(world.resources.keys().filter(|id| !world.chaos.orphans.contains(*id)).cloned());
+        let ours = world.resources.iter().filter(|(id, _)| !world.chaos.orphans.contains(*id));
+        let apt = ours.filter(|(_, it)| hazard != Hazard::Drift || it.name.as_str() == "web");
+        let ours = Vec::from_iter(apt.map(|(id, _)| id.clone()));
         let Some(id) = ours.choose(&mut world.random) else { return false };
         let toggle = |set: &mut BTreeSet<ComponentId>| !set.remove(id) && set.insert(id.clone());
         let resource = world.resources.get_mut(id).unwrap();
         match hazard {
             Hazard::PauseMarker => _ = toggle(&mut world.chaos.marked),
             Hazard::ForeignData => _ = toggle(&mut world.chaos.blocked),
-            Hazard::Drift if resource.name.as_str() != "web" => return false,
             Hazard::Drift if world.random.random_bool(0.7) => resource.state["replicas"] = 99.into(),
             Hazard::Drift => resource.state["image"] = "other".into(),
             Hazard::Vanishes => {
@@ -202,6 +209,7 @@ impl Story {
             let down = world.millis(0..3_000);
             world.stop_server(down);
             world.chaos.judge.go_back();
+            world.chaos.judge.is_revert_unnoticed = hazard == Hazard::Revert;
             records.iter().for_each(|entry| world.judge_record(&entry.key, Some(&entry.value)));
             world.note(format!("back to {model:?}"));
         }

@@ -69,6 +69,7 @@ impl Store for Watched {
             if !said.is_empty() {
                 world.chaos.last_change = world.chaos.commits;
             }
+            world.chaos.judge.is_revert_unnoticed &= !said.iter().any(|line| line.starts_with("held "));
             said.into_iter().for_each(|line| world.note(line));
             writes.iter().for_each(|(key, value)| world.judge_record(key, value.as_deref()));
         }

@@ -1,0 +1,64 @@
+//! What only a rare seed comes across, each staged once.
+
+use super::*;
+use crate::model::protocol::Reports;
+
+#[test]
+fn a_step_of_the_servers_clock_takes_no_live_lease_away() {
+    stage::prepared();
+    let takeovers = |sabotage| {
+        SABOTAGE.set(sabotage);
+        on_virtual_time(async {
+            let mut stage = Stage::new(1).await;
+            stage.start_agent(0);
+            stage.pass(Duration::from_secs(2)).await;
+            stage.start_agent(1);
+            // The next heartbeat is the standby's.
+            stage.pass(Duration::from_secs(23)).await;
+            stage.clock_error.store(60, Ordering::Relaxed);
+            stage.pass(Duration::from_secs(30)).await;
+            stage.world().chaos.counts.get(&Hazard::Takeover).copied()
+        })
+    };
+    assert_eq!([takeovers(Some(Sabotage::TrustClock)), takeovers(None)], [Some(1), None]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_report_does_not_undo_a_later_one_that_had_no_news() {
+    let (simulation, last) = (Simulation::start(1).await, Arc::new(Mutex::new(None)));
+    let tapped = last.clone();
+    simulation.world.lock().wiretap = Some(Box::new(move |what, message| {
+        if what == "reports" {
+            *tapped.lock().unwrap() = Some(message.clone());
+        }
+    }));
+    simulation.apply(&shop("s", 2), &[]).await.unwrap();
+    let principal = simulation.enroll("ocp").await;
+    let _agent = simulation.agent("ocp", &principal, "a", 1);
+    simulation.expect(20, "s", Phase::Ready).await;
+    let last = last.lock().unwrap().take().unwrap();
+    for (ahead, phase) in [(2, Phase::Ready), (1, Phase::Unknown)] {
+        let mut batch: Reports = serde_json::from_value(last.clone()).unwrap();
+        batch.sequence += ahead;
+        batch.systems.values_mut().flatten().for_each(|(_, report)| report.phase = phase);
+        simulation.control().report(&principal, &"ocp".parse().unwrap(), &batch).await.unwrap();
+    }
+    simulation.expect(0, "s", Phase::Ready).await;
+}
+
+#[test]
+fn a_system_deleted_during_a_replacement_loses_its_workload_before_the_database_that_it_still_uses() {
+    stage::prepared();
+    on_virtual_time(async {
+        let mut stage = Stage::new(1).await;
+        stage.start_agent(0);
+        assert!(stage.apply("s", (1, "a"), false).await);
+        stage.pass(Duration::from_secs(3)).await;
+        assert!(stage.apply("s", (1, "b"), true).await && stage.delete("s", true).await);
+        stage.settle().await;
+        let world = stage.world();
+        assert_eq!(world.violations, [""; 0]);
+        let deleted = world.trace.iter().filter_map(|line| line.split_once(" a Delete ")?.1.split(' ').next());
+        assert_eq!(Vec::from_iter(deleted), ["web", "db", "namespace"]);
+    });
+}
