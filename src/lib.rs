@@ -9,6 +9,8 @@ mod compiler;
 mod control;
 mod diff;
 mod expr;
+#[cfg(test)]
+mod fuzz;
 mod metrics;
 mod model;
 mod outbound;

@@ -16,6 +16,11 @@ use crate::model::audit::{AuditEntry, chain::Head};
 const FORMAT: u64 = 1;
 /// Far more than the largest record.
 const LONGEST_LINE: u64 = 256 << 20;
+const LONGEST_HEADER: u64 = 64 << 10;
+/// A piece ends once its lines have so many bytes.
+const PIECE_BYTES: usize = 4 << 20;
+/// Every back end can count on from here.
+const HIGHEST_NUMBER: u64 = 1 << 62;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -123,14 +128,29 @@ struct Lines<R> {
     text: BufReader<MultiGzDecoder<R>>,
     hash: Context,
     number: u64,
+    bytes: usize,
 }
 
 impl<R: Read> Lines<R> {
-    fn next<T: serde::de::DeserializeOwned>(&mut self) -> Result<T, StoreError> {
+    fn next(&mut self) -> Result<Line, StoreError> {
+        let line = self.read(LONGEST_LINE)?;
+        let highest = match &line {
+            Line::Record { revision, .. } => *revision,
+            Line::Audit(entry) => entry.revision.max(entry.sequence),
+            Line::End { revision, head } => head.sequence.max(*revision),
+            _ => 0,
+        };
+        if highest > HIGHEST_NUMBER {
+            return Err(damaged(format!("line {} has a number that no store reaches", self.number)));
+        }
+        Ok(line)
+    }
+
+    fn read<T: serde::de::DeserializeOwned>(&mut self, longest: u64) -> Result<T, StoreError> {
         let mut line = Vec::new();
-        self.text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(damaged)?;
+        self.text.by_ref().take(longest).read_until(b'\n', &mut line).map_err(damaged)?;
         self.hash.update(&line);
-        self.number += 1;
+        (self.number, self.bytes) = (self.number + 1, self.bytes + line.len());
         // The parser's message could quote the CA's key.
         serde_json::from_slice(&line).map_err(|_| damaged(format!("line {} cannot be read", self.number)))
     }
@@ -156,9 +176,9 @@ pub struct Reader<R> {
 impl<R: Read> Reader<R> {
     pub fn open(bytes: R) -> Result<Self, StoreError> {
         let text = BufReader::new(MultiGzDecoder::new(bytes));
-        let mut lines = Lines { text, hash: Context::new(&SHA256), number: 0 };
+        let mut lines = Lines { text, hash: Context::new(&SHA256), number: 0, bytes: 0 };
         let foreign = || StoreError::Contents("it is not a backup of fractald, or its start is damaged".to_owned());
-        let first: Value = lines.next().map_err(|_| foreign())?;
+        let first: Value = lines.read(LONGEST_HEADER).map_err(|_| foreign())?;
         let header = &first["fractaldBackup"];
         for (field, known) in [("format", FORMAT), ("storeFormat", tables::FORMAT)] {
             if let Some(found) = header[field].as_u64().filter(|found| *found > known) {
@@ -175,12 +195,14 @@ impl<R: Read> Reader<R> {
 
     fn piece(&mut self, mut line: Line) -> Result<Piece, StoreError> {
         let (mut records, mut audit) = (Vec::new(), Vec::new());
+        let start = self.lines.bytes;
         loop {
+            let has_room = records.len() + audit.len() < PAGE && self.lines.bytes - start < PIECE_BYTES;
             match line {
-                Line::Record { key, revision, value } if audit.is_empty() && records.len() < PAGE => {
+                Line::Record { key, revision, value } if audit.is_empty() && has_room => {
                     records.push(Entry { key, revision, value: value.into_bytes() });
                 }
-                Line::Audit(entry) if records.is_empty() && audit.len() < PAGE => audit.push(*entry),
+                Line::Audit(entry) if records.is_empty() && has_room => audit.push(*entry),
                 Line::End { revision, head } if records.is_empty() && audit.is_empty() => {
                     return self.lines.check_end().map(|()| Piece::End { revision, head });
                 }

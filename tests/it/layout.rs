@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-/// Each module, and what it may use besides `model`. `cli`, and the tests in `simulation` and `api`, assemble the rest.
+/// Each module, and what it may use besides `model`. `cli`, and the tests in `simulation`, `fuzz` and `api`, assemble
+/// the rest.
 const MAY_USE: [(&str, &[&str]); 15] = [
     ("model", &[]),
     ("expr", &[]),
@@ -54,14 +55,21 @@ fn modules_use_only_what_lies_below_them() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for file in files(&source).iter().filter(|file| file.extension().is_some_and(|kind| kind == "rs")) {
         let module = file.strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap();
-        if ["cli", "simulation", "lib.rs", "main.rs"].contains(&module) || file.starts_with(source.join("api/tests")) {
+        if ["cli", "fuzz", "simulation", "lib.rs", "main.rs"].contains(&module)
+            || file.starts_with(source.join("api/tests"))
+        {
             continue;
         }
         let (_, allowed) =
             MAY_USE.iter().find(|(name, _)| *name == module).expect("a new module needs its place in MAY_USE");
         let text = std::fs::read_to_string(file).unwrap();
+        let is_test = file.ends_with("fuzz.rs") || file.ends_with("tests.rs");
         for used in roots(&text) {
-            assert!(used == module || used == "model" || allowed.contains(&used), "{} uses `{used}`", file.display());
+            assert!(
+                used == module || used == "model" || (used == "fuzz" && is_test) || allowed.contains(&used),
+                "{} uses `{used}`",
+                file.display()
+            );
         }
         for io in ["tokio::", "std::fs", "TcpStream", "TcpListener", "UdpSocket", "ToSocketAddrs", "reqwest"]
             .iter()

@@ -4,6 +4,8 @@
 
 mod bundle;
 mod export;
+#[cfg(test)]
+mod fuzz;
 mod import;
 mod selection;
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::model::{
 
 const ESTATE: &str = include_str!("estate.yaml");
 
-fn selected(wanted: &str, hidden: &str) -> Result<Selection, String> {
+pub(super) fn selected(wanted: &str, hidden: &str) -> Result<Selection, String> {
     let (mut published, mut offers) = (Vec::new(), Vec::new());
     for (value, _) in (SourceFile { name: String::new(), text: ESTATE.to_owned() }).documents().unwrap() {
         match Document::decode(value).unwrap() {

@@ -5,6 +5,8 @@
 
 mod contents;
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeMap, io, path::Path};

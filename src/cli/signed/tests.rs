@@ -3,26 +3,21 @@ use std::io::Write;
 use tar::{EntryType, Header};
 
 use super::*;
+use crate::fuzz::gzipped;
 
-fn keys() -> (SigningKey, VerifyingKey) {
+pub(super) fn keys() -> (SigningKey, VerifyingKey) {
     let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
     (SigningKey::from_pem(&pair.serialize_pem()).unwrap(), VerifyingKey::from_pem(&pair.public_key_pem()).unwrap())
 }
 
-fn sample() -> Files {
+pub(super) fn sample() -> Files {
     Files::from([("a.txt".to_owned(), b"one".to_vec()), ("deep/b.txt".to_owned(), b"two".to_vec())])
 }
 
-fn open_bytes(archive: &[u8], key: &VerifyingKey, purpose: Purpose) -> Result<Files, String> {
+pub(super) fn open_bytes(archive: &[u8], key: &VerifyingKey, purpose: Purpose) -> Result<Files, String> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(archive).unwrap();
     open(file.path(), key, purpose).map(|verified| verified.files)
-}
-
-fn gzipped(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 /// A header alone, which a careful writer would not write.

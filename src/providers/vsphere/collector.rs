@@ -80,7 +80,7 @@ async fn pages(login: &Login, spec: &Element) -> Result<Vec<Object>> {
 }
 
 impl Object {
-    fn parse(content: Element) -> Result<Option<Self>> {
+    pub(super) fn parse(content: Element) -> Result<Option<Self>> {
         let reference = content.reference_at("obj").ok_or_else(|| Error::lacking("an object's reference"))?;
         let mut withheld = None;
         for missing in content.all("missingSet") {

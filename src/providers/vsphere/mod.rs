@@ -12,6 +12,8 @@ mod entity;
 mod error;
 mod events;
 mod examine;
+#[cfg(test)]
+mod fuzz;
 mod guest;
 mod inventory;
 mod ledger;

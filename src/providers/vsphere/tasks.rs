@@ -41,7 +41,7 @@ pub enum TaskState {
 }
 
 impl Task {
-    fn parse(object: &Object) -> Result<Self> {
+    pub(super) fn parse(object: &Object) -> Result<Self> {
         let info = object.whole()?;
         let state = match (info.text_at("info.state"), info.value_at::<u8>("info.progress")) {
             ("success", _) => TaskState::Succeeded,

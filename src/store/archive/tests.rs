@@ -87,3 +87,24 @@ async fn a_backup_of_a_later_format_names_the_release_to_use() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_backup_that_unpacks_to_much_is_read_a_little_at_a_time() {
+    let store = Embedded::in_memory().unwrap();
+    let writes = (0..6).map(|n| (n.to_string(), Some(vec![b'1'; 1 << 20]))).collect();
+    store.commit(Commit { writes, ..Commit::default() }).await.unwrap();
+    let bytes = backup(&store).await;
+    let records = |piece| if let Ok(Piece::Entries(entries)) = piece { entries.len() } else { 0 };
+    assert_eq!(Vec::from_iter(Reader::open(&bytes[..]).unwrap().map(records)), [4, 2, 0]);
+    let padded = edited(&backup(&self::store(1).await).await, |text| " ".repeat(1 << 17) + &text);
+    assert!(Reader::open(&padded[..]).is_err());
+}
+
+#[tokio::test]
+async fn a_revision_that_cannot_be_counted_on_from_is_refused() {
+    let end = Piece::End { revision: u64::MAX, head: Head::default() };
+    let header = Header::new(Uuid::nil(), Timestamp::UNIX_EPOCH);
+    let bytes: Vec<u8> = write(header, stream::iter([Ok(end)]).boxed()).try_concat().await.unwrap();
+    let refusal = restore(&bytes, &Embedded::in_memory().unwrap()).await.unwrap_err();
+    assert!(refusal.to_string().contains("no store reaches"), "{refusal}");
+}
