@@ -1,18 +1,29 @@
 //! Which component to look at next. Each is queued once, the earliest time wins, and one that is
 //! being worked on is not handed out again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
 use crate::model::names::ComponentId;
+
+/// Components worked on at once.
+const CONCURRENCY: usize = 16;
+/// A pass that takes longer no longer counts among those, so that calls that hang hold up no other component.
+const STUCK_AFTER: Duration = Duration::from_secs(2);
+/// With the stuck ones. It bounds the load on a peer that is slow for all.
+const MOST_RUNNING: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Queue {
     due: BTreeMap<ComponentId, Instant>,
     /// `due` in time order, without the running ones.
     order: BTreeSet<(Instant, ComponentId)>,
-    running: BTreeSet<ComponentId>,
+    /// Since when.
+    running: BTreeMap<ComponentId, Instant>,
 }
 
 impl Queue {
@@ -23,20 +34,24 @@ impl Queue {
         if let Some(later) = self.due.insert(id.clone(), at) {
             self.order.remove(&(later, id.clone()));
         }
-        if !self.running.contains(id) {
+        if !self.running.contains_key(id) {
             self.order.insert((at, id.clone()));
         }
     }
 
+    /// When the next one is due and there is room for it, unless a pass ends before that.
     pub fn next_due(&self) -> Option<Instant> {
-        self.order.first().map(|(at, _)| *at)
+        let (due, _) = self.order.first().filter(|_| self.running.len() < MOST_RUNNING)?;
+        let Some(surplus) = self.running.len().checked_sub(CONCURRENCY) else { return Some(*due) };
+        let mut began = Vec::from_iter(self.running.values().copied());
+        Some((*began.select_nth_unstable(surplus).1 + STUCK_AFTER).max(*due))
     }
 
     pub fn start(&mut self, now: Instant) -> Option<ComponentId> {
         self.next_due().filter(|at| *at <= now)?;
         let (_, id) = self.order.pop_first()?;
         self.due.remove(&id);
-        self.running.insert(id.clone());
+        self.running.insert(id.clone(), now);
         Some(id)
     }
 
@@ -56,8 +71,6 @@ impl Queue {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]

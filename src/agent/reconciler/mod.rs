@@ -40,8 +40,6 @@ use crate::model::{
     secret::Secret,
 };
 
-/// Components worked on at once.
-const CONCURRENCY: usize = 16;
 /// With more, full reads are as much further apart, so that their share of the time stays the same.
 const COMPONENTS_OF_A_RESYNC: f64 = 300.0;
 /// Between the looks at all components, so that one which has a signal need not wait behind them.
@@ -135,15 +133,13 @@ pub async fn run<C: ControlPlane, P: Provider>(
 impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
     async fn work(&mut self) -> Result<(), Refusal> {
         loop {
-            while let Some(id) =
-                (self.queue.running() < CONCURRENCY).then(|| self.queue.start(Instant::now())).flatten()
-            {
+            while let Some(id) = self.queue.start(Instant::now()) {
                 self.look_at(id);
             }
             self.send_reports();
             let (role, queued, running) = (self.link.role(), self.queue.waiting(), self.queue.running());
             self.settings.vitals.turned(Turn { role, queued, running });
-            let due = self.queue.next_due().filter(|_| self.queue.running() < CONCURRENCY);
+            let due = self.queue.next_due();
             tokio::select! {
                 biased;
                 Some(event) = self.calls.next() => self.handle(event)?,

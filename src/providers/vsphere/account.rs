@@ -98,6 +98,18 @@ fn read_password(file: &Path) -> Result<Secret, String> {
 mod tests {
     use super::*;
 
+    #[tokio::test(start_paused = true)]
+    async fn a_refused_password_is_tried_again_after_three_minutes() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "old").unwrap();
+        let account = Account::new("user".to_owned(), file.path().to_owned()).unwrap();
+        account.attempt().await.unwrap().refused("vcenter");
+        tokio::time::sleep(Duration::from_secs(179)).await;
+        assert!(account.attempt().await.is_err());
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        assert!(account.attempt().await.is_ok());
+    }
+
     #[test]
     fn a_password_file_may_be_saved_on_windows() {
         let file = tempfile::NamedTempFile::new().unwrap();

@@ -177,11 +177,12 @@ pub async fn perform(provider: &Vsphere, subject: Subject<'_>, chore: Chore) -> 
             (Element::method("ReconfigVM_Task", own).with(spec), format!("note the tags of {label}"))
         }
         Chore::Tag(tags::Step::Detach(tag)) => {
-            surroundings.tagging.lock().await.associate(rest, own, "detach", &tag).await?;
+            tags::associate(&surroundings.tagging, rest, own, "detach", &tag).await?;
             return Ok(format!("detached tag {tag} from {label}"));
         }
         Chore::Tag(tags::Step::Attach(category, name)) => {
-            surroundings.tagging.lock().await.attach(rest, own, &category, &name).await?;
+            let tag = surroundings.tagging.lock().await.tag(rest, own, &category, &name).await?;
+            tags::associate(&surroundings.tagging, rest, own, "attach", &tag).await?;
             return Ok(format!("attached tag {category}={name} to {label}"));
         }
         Chore::KeepApart(name, first) => {

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use super::super::{
     error::{Error, Result},
@@ -156,7 +157,8 @@ impl Tagging {
         rest.post(&purpose, kind, None, json!({"create_spec": spec})).await?.ok_or_else(|| Error::lacking("an id"))
     }
 
-    pub async fn attach(&mut self, rest: &Rest, vm: &MoRef, category: &str, name: &str) -> Result<()> {
+    /// Made where it is missing.
+    pub async fn tag(&mut self, rest: &Rest, vm: &MoRef, category: &str, name: &str) -> Result<Tag> {
         const MADE: &str = "Created by fractald";
         let spec =
             json!({"name": category, "description": MADE, "cardinality": "SINGLE", "associable_types": [vm.kind]});
@@ -165,15 +167,16 @@ impl Tagging {
         let ids = rest.post(READING, &path, Some("list-tags-for-category"), json!({})).await?;
         let id =
             self.ensure(rest, TAG, ids, json!({"name": name, "description": MADE, "category_id": category_id})).await?;
-        self.associate(rest, vm, "attach", &Tag { id, category: category.to_owned(), name: name.to_owned() }).await
+        Ok(Tag { id, category: category.to_owned(), name: name.to_owned() })
     }
+}
 
-    /// `action` is `attach` or `detach`.
-    pub async fn associate(&mut self, rest: &Rest, vm: &MoRef, action: &str, tag: &Tag) -> Result<()> {
-        self.attached.remove(&vm.id);
-        let (purpose, path) = (format!("{action} tag {tag}"), format!("{ASSOCIATION}/id:{}", tag.id));
-        rest.post::<Value>(&purpose, &path, Some(action), json!({"object_id": object(vm)})).await.map(drop)
-    }
+/// `action` is `attach` or `detach`. The call holds no lock, so that one VM that hangs holds up no other.
+pub async fn associate(tagging: &Mutex<Tagging>, rest: &Rest, vm: &MoRef, action: &str, tag: &Tag) -> Result<()> {
+    let (purpose, path) = (format!("{action} tag {tag}"), format!("{ASSOCIATION}/id:{}", tag.id));
+    let outcome = rest.post::<Value>(&purpose, &path, Some(action), json!({"object_id": object(vm)})).await;
+    tagging.lock().await.attached.remove(&vm.id);
+    outcome.map(drop)
 }
 
 impl std::fmt::Display for Tag {
