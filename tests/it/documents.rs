@@ -58,6 +58,16 @@ fn all_errors_are_shown_together_and_nothing_is_stored() {
 }
 
 #[test]
+fn what_yaml_reads_as_a_boolean_or_a_number_never_becomes_other_text() {
+    let site = Site::start();
+    let slips = [("{LOG_LEVEL: info}", "{DEBUG: true}"), ("version: 1.0.0", "version: 1.10"), (r#""16""#, "16.10")];
+    for (right, slip) in slips {
+        let refusal = site.try_apply(&storefront().replacen(right, slip, 1), "").refused();
+        assert!(refusal.contains(slip) && refusal.contains("quotes"), "{refusal}");
+    }
+}
+
+#[test]
 fn validate_needs_no_server_and_says_what_it_could_not_check() {
     let directory = tempfile::tempdir().unwrap();
     let validate = |text: &str| run(fractald(directory.path()).args(["validate", "-f", "-"]), text.as_bytes());

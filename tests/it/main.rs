@@ -12,6 +12,7 @@ mod console;
 mod debt;
 mod docs;
 mod documents;
+mod faults;
 mod governance;
 mod guide;
 mod integrations;

@@ -143,19 +143,69 @@ fn only_health_and_enrollment_are_open_and_each_caller_keeps_to_its_own_routes()
     }
 }
 
+/// With the lease, as process 1.
+fn in_the_agents_place(site: &Site, environment: &str) -> Caller {
+    assert!(enrolled(site, environment).stop().success());
+    let caller = Caller::new(site, &identity(site, environment));
+    // An agent that is slow to stop lets its lease run out.
+    let beat = || caller.call(&format!("POST /api/v1/environments/{environment}/heartbeat"), &heartbeat(1)).1;
+    eventually("the lease", beat, |standing| standing["term"].is_u64());
+    caller
+}
+
+#[test]
+fn late_reports_about_a_deleted_system_do_not_touch_its_namesake() {
+    let site = Site::start();
+    site.apply(&billing());
+    let agent = in_the_agents_place(&site, "dc1");
+    let call = |route: &str, body: Value| agent.call(&format!("POST /api/v1/environments/dc1/{route}"), &body);
+    let assigned = || call("assignments", json!({})).1["systems"][0].take();
+    let mut sequence = 0;
+    // Of each component, that it is `Ready`; or of each tombstone, that nothing is left.
+    let mut report = |system: &Value, phase: &str, condition: Value| {
+        let reports = system["intents"].as_array().unwrap().iter().map(|intent| {
+            let report = json!({
+                "generation": intent["generation"], "phase": phase, "condition": condition, "message": "",
+                "outputs": {"told": true}, "established": true, "drift": [], "actions": [],
+            });
+            (intent["id"].as_str().unwrap(), report)
+        });
+        sequence += 1;
+        let systems = json!({system["system"]["uid"].as_str().unwrap(): Value::from_iter(reports)});
+        let answer =
+            call("reports", json!({"process": uuid::Uuid::from_u128(1), "sequence": sequence, "systems": systems}));
+        assert_eq!(answer.0, 200, "{answer:?}");
+    };
+    let first = assigned();
+    site.cli("delete system billing --confirm vm").ok();
+    let tombstones = assigned();
+    report(&tombstones, "Deleting", json!("removed"));
+
+    site.apply(&billing());
+    let (second, before) = (assigned(), site.status("billing")["components"].take());
+    assert!(
+        second["intents"].as_array().unwrap().iter().all(|it| !first.to_string().contains(it["id"].as_str().unwrap()))
+    );
+    report(&first, "Ready", Value::Null);
+    report(&tombstones, "Deleting", json!("removed"));
+    assert_eq!((&assigned()["intents"], site.status("billing")["components"].take()), (&second["intents"], before));
+    report(&second, "Ready", Value::Null);
+    assert_eq!(site.status("billing")["components"]["vm"]["outputs"], json!({"told": true}));
+}
+
+#[test]
+fn a_token_may_end_in_a_newline() {
+    let site = Site::start();
+    site.apply(SETUP);
+    agent(&site, "dc1", &format!("{}\r\n", site.token("dc1"))).wait_for_log("has the lease");
+}
+
 #[test]
 fn an_agent_neither_reads_nor_reports_on_another_environment() {
     let site = Site::start();
     site.apply(&storefront());
     site.apply(&billing());
-    let [ocp, dc1] = ["ocp", "dc1"].map(|name| {
-        assert!(enrolled(&site, name).stop().success());
-        let caller = Caller::new(&site, &identity(&site, name));
-        // An agent that is slow to stop lets its lease run out.
-        let beat = || caller.call(&format!("POST /api/v1/environments/{name}/heartbeat"), &heartbeat(1)).1;
-        eventually("the lease", beat, |standing| standing["term"].is_u64());
-        caller
-    });
+    let [ocp, dc1] = ["ocp", "dc1"].map(|name| in_the_agents_place(&site, name));
     let theirs = ocp.call("POST /api/v1/environments/ocp/assignments", &json!({})).1["systems"][0].take();
     let cursor = json!({"cursor": {"epoch": u64::MAX, "revision": u64::MAX, "head": 0}});
     assert_eq!(dc1.call("POST /api/v1/environments/dc1/assignments", &cursor).0, 422);

@@ -112,6 +112,8 @@ fn a_rewritten_quantity_a_webhooks_addition_and_a_service_accounts_pull_secrets_
         cluster.patch(&shop.at("pvc", "db"), json!({"spec": {"resources": {"requests": {"storage": "30Gi"}}}}));
         cluster.kubectl(&format!("rollout restart {web}"));
         cluster.kubectl(&format!("annotate namespace {namespace} openshift.io/sa.scc.uid-range=1000680000/10000"));
+        let annotation = "openshift.io/internal-registry-pull-secret-ref=pull";
+        cluster.kubectl(&format!("annotate serviceaccount default -n {namespace} {annotation}"));
         cluster.kubectl(&format!("label {web} team=checkout"));
         cluster
             .patch(&format!("serviceaccount default -n {namespace}"), json!({"imagePullSecrets": [{"name": "pull"}]}));

@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::{Reads, Shop, address, relay::Relay};
+use super::{Reads, Shop, address, webhook};
 use crate::support::{
     SETUP,
     kube::{Cluster, printed_role},
+    relay::Relay,
 };
 
 #[test]
@@ -31,18 +32,19 @@ fn a_forbidden_call_names_the_user_and_what_to_grant() {
 fn an_unreachable_cluster_is_unknown_and_what_changed_meanwhile_is_found() {
     let cluster = Cluster::shared();
     let (relay, user) = (Relay::to(cluster.address()), cluster.agent_user());
+    relay.cut();
     user.replace_in_kubeconfig(&cluster.address(), &relay.address);
     let shop = Shop::on(cluster, user, "unreachable", Reads::Never, "");
     let message = format!("cannot reach the Kubernetes API server at {}", relay.address);
     shop.site.apply(&shop.example());
     shop.site.wait_for_description("unreachable", &message);
-    relay.mend();
+    relay.restore();
     shop.wait_until_ready();
 
     relay.cut();
     shop.wait_for_component("web", "Unknown", &message);
     cluster.kubectl(&format!("scale {} --replicas 5", shop.at("deployment", "web")));
-    relay.mend();
+    relay.restore();
     shop.site.wait_for_drift("web spec.replicas: wanted 2, found 5, repaired");
     shop.wait_until_ready();
 }
@@ -86,6 +88,17 @@ fn a_rollout_that_cannot_finish_is_not_ready_and_says_why() {
     shop.wait_for_component("web", "Failed", "exceeded quota");
     shop.site.apply(&system(4, "good", 2));
     shop.wait_until_ready();
+}
+
+#[test]
+fn pods_that_pod_security_refuses_are_a_failure_with_its_reason() {
+    let shop = Shop::new("insecure", Reads::Never);
+    // Our own pods pass, so it takes something that a site's webhook adds.
+    webhook::install(&shop, "deployments", |_| {
+        vec![json!({"op": "add", "path": "/spec/template/spec/hostPID", "value": true})]
+    });
+    shop.site.apply(&shop.made_of(1, "{web: {type: CustomWorkloads.Workload, parameters: {image: web}}}"));
+    shop.wait_for_component("web", "Failed", "violates PodSecurity");
 }
 
 #[test]

@@ -16,13 +16,13 @@ mod operators;
 mod pod;
 mod policies;
 mod refusals;
-mod relay;
 mod safety;
 mod webhook;
 mod workloads;
 
 use serde_json::Value;
 
+pub use self::safety::{KINDS, THREE_TIER, inventory};
 use crate::support::{
     SETUP, Site, eventually,
     kube::{Cluster, User},

@@ -1,5 +1,7 @@
 //! What each Offer makes, and how it follows a change of intent.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{Reads, Shop, name, pod_spec, variables};
@@ -104,6 +106,33 @@ fn the_longest_names_fit_and_what_is_no_longer_wanted_is_removed() {
     assert_eq!(super::policies::Network::of(&shop).open_paths(&[80, 5432]), [format!("roles > {db}:5432")]);
     assert_eq!(variables(&shop.the("deployment", &web)), json!({"NEW": "x"}));
     assert_eq!(shop.site.drift(), [""; 0]);
+}
+
+#[test]
+fn a_workload_that_moves_to_another_namespace_leaves_the_old_one_only_once_it_is_ready() {
+    let shop = Shop::new("moved", Reads::Often);
+    let system = |version, home: &str, image: &str| {
+        let platform = "{type: NetworkAndCompute.ContainerPlatform}";
+        let web = format!("parameters: {{image: {image}, port: 80}}, links: [{{to: {home}, kind: compute}}]");
+        shop.made_of(
+            version,
+            &format!("{{old: {platform}, new: {platform}, web: {{type: CustomWorkloads.Workload, {web}}}}}"),
+        )
+    };
+    let homes = || {
+        let objects = shop.all("deployment,service,networkpolicy", "web");
+        BTreeSet::from_iter(objects.iter().map(|it| it["metadata"]["namespace"].as_str().unwrap().to_owned()))
+    };
+    shop.site.apply_until_ready(&system(1, "old", "good"));
+    let [old, new] = ["old", "new"].map(|platform| name(&shop.the("namespace", platform)).to_owned());
+
+    shop.site.apply(&system(2, "new", "never-ready"));
+    shop.wait_for_component("web", "Progressing", "does not pass its readiness check");
+    shop.agent.wait_for_cycles(3);
+    assert_eq!((homes(), shop.all("deployment", "web").len()), ([old, new.clone()].into(), 2));
+
+    shop.site.apply_until_ready(&system(3, "new", "good"));
+    assert_eq!(homes(), [new].into());
 }
 
 #[test]

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{Reads, Shop, address, name, webhook::Gate};
-use crate::support::eventually;
+use crate::support::{eventually, kube::Cluster};
+
+pub const KINDS: &str = "namespace,resourcequota,networkpolicy,pvc,secret,service,statefulset,deployment";
 
 /// Each kind and component that the system has an object of, once for each object.
-fn inventory(shop: &Shop) -> Vec<String> {
-    let kinds = "namespace,resourcequota,networkpolicy,pvc,secret,service,statefulset,deployment";
-    let objects = shop.cluster.list(&format!("{kinds} -A -l fractald/system={}", shop.system));
+pub fn inventory(cluster: &Cluster, system: &str) -> Vec<String> {
+    let objects = cluster.list(&format!("{KINDS} -A -l fractald/system={system}"));
     let word = |value: &Value| value.as_str().unwrap().to_owned();
     let line = |it: &Value| format!("{} {}", word(&it["metadata"]["labels"]["fractald/component"]), word(&it["kind"]));
     let mut lines = Vec::from_iter(objects.iter().map(line));
@@ -16,7 +17,7 @@ fn inventory(shop: &Shop) -> Vec<String> {
     lines
 }
 
-const THREE_TIER: [&str; 14] = [
+pub const THREE_TIER: [&str; 14] = [
     "db Deployment",
     "db NetworkPolicy",
     "db NetworkPolicy",
@@ -34,24 +35,6 @@ const THREE_TIER: [&str; 14] = [
 ];
 
 #[test]
-fn an_agent_killed_in_mid_creation_converges_without_a_duplicate() {
-    let mut shop = Shop::new("agent-killed", Reads::Never);
-    let gate = Gate::before(&shop, "services");
-    shop.site.apply(&shop.example());
-    gate.wait();
-    shop.agent.kill();
-    let (claim, password) = (shop.the("pvc", "db"), shop.password());
-    assert_eq!(shop.all("statefulset", "db").len(), 0);
-    drop(gate);
-
-    shop.agent.restart();
-    shop.wait_until_ready();
-    assert_eq!(inventory(&shop), THREE_TIER);
-    assert_eq!(shop.the("pvc", "db")["metadata"]["uid"], claim["metadata"]["uid"]);
-    assert!(shop.password() == password);
-}
-
-#[test]
 fn a_server_killed_in_mid_creation_converges_without_a_duplicate() {
     let mut shop = Shop::new("server-killed", Reads::Never);
     let gate = Gate::before(&shop, "services");
@@ -62,7 +45,7 @@ fn a_server_killed_in_mid_creation_converges_without_a_duplicate() {
 
     shop.site.restart_server();
     shop.wait_until_ready();
-    assert_eq!(inventory(&shop), THREE_TIER);
+    assert_eq!(inventory(shop.cluster, shop.system), THREE_TIER);
 }
 
 #[test]
@@ -101,7 +84,7 @@ fn a_vanished_claim_is_a_failure_and_is_not_made_again_without_consent() {
     shop.site.try_apply(&shop.example(), "--confirm db").ok();
     shop.wait_until_ready();
     assert_eq!(shop.the("pvc", "db")["status"]["phase"], "Bound");
-    assert_eq!(inventory(&shop), THREE_TIER);
+    assert_eq!(inventory(shop.cluster, shop.system), THREE_TIER);
 }
 
 #[test]
@@ -139,7 +122,7 @@ fn deletion_needs_consent_goes_in_reverse_spares_what_is_not_ours_and_names_a_fi
     assert_eq!(cluster.get(&address(&held))["metadata"]["finalizers"], held["metadata"]["finalizers"]);
     cluster.patch(&address(&held), json!([{"op": "remove", "path": "/metadata/finalizers"}]));
     eventually("the system gone", || shop.site.get("systems"), |list| list["items"] == json!([]));
-    assert_eq!(inventory(&shop), [""; 0]);
+    assert_eq!(inventory(shop.cluster, shop.system), [""; 0]);
 
     // Without the ids, and without the attempts that found an object changed and were made again.
     let mut writes =

@@ -9,6 +9,7 @@ pub mod operators;
 pub mod port;
 pub mod postgres;
 pub mod process;
+pub mod relay;
 pub mod site;
 pub mod terminal;
 pub mod vcenter;

@@ -81,10 +81,13 @@ impl Site {
     /// `kill -9` if it runs, then a start on the same port and data.
     pub fn restart_server(&mut self) {
         self.server.kill();
-        let (directory, address) = (self.directory.path(), self.url.trim_start_matches("https://"));
-        self.server = server(directory, address, &self.options);
-        let answers = || run(fractald(directory).args(["get", "groups"]), b"");
-        eventually("the server answer", answers, |ran| ran.success);
+        self.server = self.spawn_server();
+        eventually("the server answer", || self.cli("get groups"), |ran| ran.success);
+    }
+
+    /// A new process on the same port and data, once the last has ended.
+    pub fn spawn_server(&self) -> Process {
+        server(self.directory.path(), self.url.trim_start_matches("https://"), &self.options)
     }
 
     /// A file in the site's directory, where commands run.

@@ -82,6 +82,13 @@ pub struct PortGroup {
     pub description: String,
 }
 
+/// Unless it is known to leave the inventory alone.
+pub fn is_write(method: &str) -> bool {
+    const READS: [&str; 9] =
+        ["Retrieve", "Find", "Query", "WaitFor", "Login", "Logout", "PropertyCollector", "CreateFilter", "Fetch"];
+    !READS.iter().any(|read| method.contains(read))
+}
+
 impl Vcenter {
     pub fn start() -> Self {
         Self::with_flags(&[])
@@ -200,12 +207,10 @@ impl Vcenter {
         eventually(&format!("{count} calls of {method}"), || self.calls(method), |calls| *calls >= count);
     }
 
-    /// The calls of every method that is not known to leave the inventory alone.
+    /// The calls of every method that [`is_write`].
     pub fn writes(&self) -> BTreeMap<String, usize> {
-        const READS: [&str; 9] =
-            ["Retrieve", "Find", "Query", "WaitFor", "Login", "Logout", "PropertyCollector", "CreateFilter", "Fetch"];
         let mut calls = self.all_calls();
-        calls.retain(|method, _| !READS.iter().any(|read| method.contains(read)));
+        calls.retain(|method, _| is_write(method));
         calls
     }
 

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{relay::Relay, *};
+use super::*;
+use crate::support::relay::Relay;
 
 #[test]
 fn a_missing_template() {

@@ -15,7 +15,6 @@ mod manifest;
 mod ownership;
 mod refusals;
 mod reimage;
-mod relay;
 mod surroundings;
 
 use std::{
