@@ -32,7 +32,7 @@ impl Receipt {
     pub(super) async fn blank(transaction: &mut Transaction, key: &str, request: impl Serialize) -> Result<Self> {
         // An account that is made again under an old name has keys of its own.
         let account = match transaction.proof.clone() {
-            Proof::Token(token) => Some(tokens::verify(transaction, &token).await?.uid),
+            Proof::Token(token) | Proof::Client(_, token) => Some(tokens::verify(transaction, &token).await?.uid),
             _ => None,
         };
         let id = digest(json((&transaction.caller.name, account, key)).to_string());

@@ -127,6 +127,22 @@ async fn a_key_makes_one_system_of_any_number_of_tries() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_account_that_is_made_again_gets_no_answer_of_its_namesake() {
+    let install = Install::start().await;
+    for _ in 0..2 {
+        install.set_up(&document("ServiceAccount", "group: shop, name: desk", "installRole: admin")).await;
+        let secret = install.control.vouch_for("serviceaccount:shop/desk").await;
+        let headers = [("x-clientid", "shop/desk"), ("x-clientsecret", secret.expose()), ("idempotency-key", "a")];
+        for is_replayed in [false, true] {
+            let response = install.respond("anonymous", CREATE, &headers, &ticket("a")).await;
+            assert_eq!(response.status().as_u16(), 201);
+            assert_eq!(response.headers().contains_key("idempotent-replayed"), is_replayed);
+        }
+        install.json("admin", "DELETE /api/v1/serviceaccounts/shop/desk", Value::Null).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_late_retry_undoes_no_later_change_and_asks_for_no_second_approval() {
     let install = Install::start().await;
     let run = async |key, replicas| {
