@@ -194,7 +194,12 @@ impl<'a> Reviser<'a> {
                 document = if restamped == stored.document { restamped } else { document };
                 stored.history.clone()
             }
-            None => history.unwrap_or_default(),
+            None => {
+                // Compiling alone may have shortened the list, and a copy from before that is out of date.
+                let next = stored.as_ref().and_then(|stored| stored.document.metadata.generation).map(|it| it + 1);
+                document.metadata.generation = document.metadata.generation.max(next);
+                history.unwrap_or_default()
+            }
         };
         let (revision, outline) = (stored.as_ref().map_or(0, |stored| stored.revision), Some(outline));
         let rollback = rollback.or_else(|| stored.as_ref()?.rollback.clone());

@@ -65,3 +65,14 @@ async fn a_policy_sees_the_version_that_a_range_stands_for() {
     let rollout = fleet.rollout(&fleet.publish(&web("1.1.0", "app:2", "", "")).await).await;
     assert!(rollout.systems[0].message.contains("not certified"), "{rollout:#?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_version_that_drops_a_run_from_the_list_raises_the_generation() {
+    let fleet = Fleet::of("", &followers(1)).await;
+    fleet.scale(ADMIN, "shop/s0", 2).await.unwrap();
+    let step = "{modify: {component: web, parameters: {replicas: '${args.to}'}}}";
+    let without_effect = web("1.1.0", "app:1", "", "soak: 1s").replace(step, "");
+    fleet.reaches(&fleet.publish(&without_effect).await, RolloutState::Completed).await;
+    let system: SystemView = fleet.read(ADMIN, Kind::LiveSystem, "shop/s0").await.unwrap();
+    assert_eq!((system.document.spec.operations, system.document.metadata.generation), (None, Some(3)));
+}
