@@ -18,8 +18,8 @@ const FIELDS: [(&[&str], &str, &str); 13] = [
     (WORKLOAD, "spec.minReplicas", "replicas"),
     (WORKLOAD, "spec.maxReplicas", "maxReplicas"),
     (WORKLOAD, "spec.template.spec.containers[*].image", "image"),
-    (IN_A_POD, "spec.template.spec.containers[*].resources.requests.cpu", "cpu"),
-    (IN_A_POD, "spec.template.spec.containers[*].resources.requests.memory", "memory"),
+    (IN_A_POD, "spec.template.spec.containers[*].resources.requests.cpu", "cpuRequest"),
+    (IN_A_POD, "spec.template.spec.containers[*].resources.requests.memory", "memoryRequest"),
     (PLATFORM, "spec.hard.requests.cpu", "cpu"),
     (PLATFORM, "spec.hard.requests.memory", "memory"),
     (PLATFORM, "spec.hard.requests.storage", "storage"),
@@ -57,4 +57,21 @@ pub fn newer_image<'a>(intent: &Intent, site: &'a EnvironmentSpec) -> Option<&'a
 pub fn wipes(old: &Intent, new: &Intent) -> bool {
     let has_data_disk = || new.parameters.get("disks").and_then(|it| it.as_object()).is_some_and(|it| !it.is_empty());
     new.offer == vsphere::vm::NAME && old.facts.get("template") != new.facts.get("template") && !has_data_disk()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FIELDS;
+    use crate::catalog::Catalog;
+
+    #[test]
+    fn each_field_names_a_parameter_of_its_offers() {
+        let catalog = Catalog::default();
+        for (offers, _, parameter) in FIELDS {
+            for name in offers {
+                let is_known = catalog.offer(name).unwrap().parameter_names().any(|own| own == parameter);
+                assert!(is_known, "{name} has no `{parameter}`");
+            }
+        }
+    }
 }
