@@ -316,6 +316,12 @@ impl From<Vec<Diagnostic>> for Refusal {
 }
 
 impl Refusal {
+    /// Each thing that is wrong.
+    pub fn causes(&self) -> Vec<&str> {
+        let each = Vec::from_iter(self.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()));
+        if each.is_empty() { vec![self.message.as_str()] } else { each }
+    }
+
     /// For where there is room for only one.
     pub fn first_cause(&self) -> &str {
         self.diagnostics.first().map_or(&self.message, |first| &first.message)

@@ -119,7 +119,7 @@ pub async fn in_their_shape(request: Request, next: Next) -> Response {
         (_, None) => {
             let body = to_bytes(body, REJECTION_BYTES).await.unwrap_or_default();
             let error: Value = serde_json::from_slice(&body).unwrap_or_default();
-            let message = error["detail"].as_str().or(error["message"].as_str()).unwrap_or(parts.status.as_str());
+            let message = error["detail"].as_str().unwrap_or(parts.status.as_str());
             (error["reason"].as_str().unwrap_or(Reason::Invalid.as_str()).to_owned(), message.to_owned())
         }
     };
@@ -128,12 +128,6 @@ pub async fn in_their_shape(request: Request, next: Next) -> Response {
     (parts, Json(json!({"reasonCode": code, "message": message}))).into_response()
 }
 
-/// Each thing that is wrong.
-pub fn causes(refusal: &Refusal) -> Vec<&str> {
-    let each = Vec::from_iter(refusal.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()));
-    if each.is_empty() { vec![&refusal.message] } else { each }
-}
-
 fn in_one_text(refusal: &Refusal) -> String {
-    causes(refusal).join("\n")
+    refusal.causes().join("\n")
 }

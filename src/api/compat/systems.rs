@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, Door,
-    edge::{Failure, causes},
+    edge::Failure,
     translate::{
         blueprint, status,
         system::{self, Protection},
@@ -138,7 +138,7 @@ async fn try_out(
     match door.apply(&document, true).await {
         Err(first) if first.reason == Reason::Invalid && protection == Protection::Locked => {
             let document = request.document(Protection::Data)?;
-            let fewer = |second: Refusal| if causes(&second).len() < causes(&first).len() { second } else { first };
+            let fewer = |second: Refusal| if second.causes().len() < first.causes().len() { second } else { first };
             let preview = door.apply(&document, true).await.map_err(fewer)?;
             Ok((document, preview))
         }
@@ -171,7 +171,7 @@ fn verdict(proposal: Answer<Proposal>) -> Answer<Json<Value>> {
     let (errors, warnings): (Vec<Value>, Vec<Value>) = match proposal {
         Ok(Proposal { warnings, .. }) => (Vec::new(), warnings.iter().map(|it| issue("Warning", it, false)).collect()),
         Err(failure) if matches!(failure.refusal.reason, Reason::Invalid | Reason::Conflict) => {
-            (causes(&failure.refusal).iter().map(|cause| issue(failure.code(), cause, true)).collect(), Vec::new())
+            (failure.refusal.causes().iter().map(|cause| issue(failure.code(), cause, true)).collect(), Vec::new())
         }
         Err(failure) => return Err(failure),
     };

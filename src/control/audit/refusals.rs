@@ -114,11 +114,9 @@ impl Control {
 
 /// Without what stands in double quotes, which is how an error repeats a value from the request.
 fn cause(refusal: &Refusal) -> String {
-    let diagnostics = Vec::from_iter(refusal.diagnostics.iter().map(|diagnostic| diagnostic.message.as_str()));
-    let messages = if diagnostics.is_empty() { vec![refusal.message.as_str()] } else { diagnostics };
     let unquoted = |message: &str| match (message.split_once('"'), message.rsplit_once('"')) {
         (Some((before, _)), Some((_, after))) => format!("{before}\"…\"{after}"),
         _ => message.to_owned(),
     };
-    Vec::from_iter(messages.into_iter().map(unquoted)).join(". ")
+    Vec::from_iter(refusal.causes().into_iter().map(unquoted)).join(". ")
 }
