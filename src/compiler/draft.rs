@@ -34,11 +34,10 @@ pub(super) fn drafts<'a>(request: &'a Request, leaves: &'a [Leaf]) -> Result<Vec
     let needs = leaves.iter().map(|leaf| (&leaf.path, leaf.dependencies().collect())).collect();
     let order =
         graph::order(needs).map_err(|cycle| vec![by_path[cycle[0]].origin.problem(graph::describe_cycle(&cycle))])?;
-    let live = request.previous.iter().filter(|intent| intent.is_live());
     let mut drafter = Drafter {
         request,
         current: &by_path,
-        old: live.filter(|old| old.role != Role::ImplicitHost).map(|old| (&old.name, old)).collect(),
+        old: request.previous.iter().filter(|old| old.is_declared()).map(|old| (&old.name, old)).collect(),
         claimed: BTreeMap::new(),
         drafts: Vec::new(),
     };

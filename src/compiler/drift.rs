@@ -7,7 +7,7 @@ use crate::{
     catalog::day_two::parameter_behind,
     model::{
         drift::Field,
-        intent::{Intent, Role},
+        intent::Intent,
         maintenance::Maintenance,
         names::ComponentPath,
         problem::{Path, Problem, choices},
@@ -24,16 +24,15 @@ pub(super) fn check(request: &Request, expansion: &Expansion, intents: &[Intent]
         return problems;
     }
     let (mut known, locks) = (expansion.names(), locks(expansion));
-    let live = || intents.iter().filter(|intent| intent.is_live());
-    known.extend(live().filter(|it| it.role != Role::ImplicitHost).map(|it| it.name.to_string()));
+    known.extend(intents.iter().filter(|it| it.is_declared()).map(|it| it.name.to_string()));
     let entries = spec.drift.components.iter().map(|(name, it)| (Some(name), &it.ignore));
     for (scope, fields) in entries.chain([(None, &spec.drift.ignore)]) {
         let at = scope.map_or(at.clone(), |name| at.key("components").key(name));
         if let Some(name) = scope.filter(|name| !known.contains(name.as_str())) {
             problems.push(at.problem(format!("there is no component `{name}`; {}", choices(name.as_str(), &known))));
         }
-        let within = |it: &&Intent| scope.is_none_or(|name| it.name.ancestors().any(|outer| outer == name.as_str()));
-        let covered = Vec::from_iter(live().filter(within));
+        let within = |it: &&Intent| scope.is_none_or(|name| it.name.is_within(name));
+        let covered = Vec::from_iter(intents.iter().filter(|it| it.is_live()).filter(within));
         for (index, field) in fields.iter().enumerate() {
             let mistake = refusal(request, field, &covered, &locks);
             problems.extend(mistake.map(|cause| at.key("ignore").key(index).problem(cause)));

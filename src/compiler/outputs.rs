@@ -9,7 +9,7 @@ use crate::{
     expr::{self, Budget, Scope},
     model::{
         Object,
-        intent::{Intent, Role},
+        intent::Intent,
         json,
         names::ComponentPath,
         outline::{Exported, Outline, Part},
@@ -29,7 +29,7 @@ pub(super) fn outline(expansion: &Expansion, intents: &[Intent]) -> Result<Outli
     }
     let (definition, mut problems) = (expansion.levels[0].definition, Vec::new());
     let exports = &definition.interface.exports;
-    let live = intents.iter().filter(|intent| intent.is_live() && intent.role != Role::ImplicitHost);
+    let live = intents.iter().filter(|intent| intent.is_declared());
     let by_name: BTreeMap<&ComponentPath, &Intent> = live.map(|intent| (&intent.name, intent)).collect();
     for (name, export) in exports {
         let reached =

@@ -9,7 +9,7 @@ use crate::{
     model::{
         Object,
         documents::{LiveSystem, Manifest, Policy},
-        intent::{Intent, Role},
+        intent::Intent,
         limits,
         outline::Outline,
         policy::{PolicyRule, PolicySpec, Violation},
@@ -78,7 +78,7 @@ pub struct Subject<'a> {
 /// A rule that cannot be evaluated counts as broken.
 pub fn violations(policy: &Policy, subject: Subject, catalog: &Catalog) -> Vec<Violation> {
     let (spec, system) = (&policy.spec, subject.system);
-    let declared = || subject.intents.iter().filter(|intent| intent.is_live() && intent.role != Role::ImplicitHost);
+    let declared = || subject.intents.iter().filter(|intent| intent.is_declared());
     let covered = || {
         declared().filter(|intent| spec.environments.as_ref().is_none_or(|sites| sites.contains(&intent.environment)))
     };

@@ -10,7 +10,7 @@ use crate::{
     expr::{Budget, Expression, Scope},
     model::{
         Object,
-        intent::{Intent, Role},
+        intent::Intent,
         limits,
         names::ComponentPath,
         outline::Outline,
@@ -46,7 +46,7 @@ pub(super) fn check(
     catalog: &Catalog,
     budget: &mut Budget,
 ) -> Result<(), Vec<Problem>> {
-    let declared = intents.iter().filter(|intent| intent.is_live() && intent.role != Role::ImplicitHost);
+    let declared = intents.iter().filter(|intent| intent.is_declared());
     let finished = Finished {
         expansion,
         intents: declared.map(|intent| (intent.name.as_str(), intent)).collect(),

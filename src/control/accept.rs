@@ -135,9 +135,7 @@ fn side_effect(before: &[Intent], after: &[Intent], findings: &[Finding]) -> Opt
 }
 
 async fn findings(transaction: &mut Transaction, system: &System, request: &AcceptDrift) -> Result<Vec<Finding>> {
-    let within = |intent: &&Intent| {
-        request.component.as_ref().is_none_or(|given| intent.name.ancestors().any(|outer| outer == given.as_str()))
-    };
+    let within = |intent: &&Intent| request.component.as_ref().is_none_or(|given| intent.name.is_within(given));
     let mut findings = Vec::new();
     for intent in system.intents.iter().filter(|intent| intent.is_live()).filter(within) {
         let mut reported =

@@ -116,7 +116,7 @@ impl Control {
             let links = live.flat_map(|intent| intent.links.iter().map(move |link| (intent, link)));
             let with_login = Vec::from_iter(links.filter(|(_, link)| link.has_login()));
             let covers = |given: &Option<ComponentPath>, path: &ComponentPath| {
-                given.as_ref().is_none_or(|given| path.ancestors().any(|outer| outer == given.as_str()))
+                given.as_ref().is_none_or(|given| path.is_within(given))
             };
             let (mut chosen, mut others, mut rotate) = (Vec::new(), Vec::new(), std::collections::BTreeSet::new());
             for (from, link) in with_login {

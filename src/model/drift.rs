@@ -145,7 +145,7 @@ impl Pause {
     }
 
     pub fn covers(&self, component: &ComponentPath) -> bool {
-        self.component.as_ref().is_none_or(|own| component.ancestors().any(|outer| outer == own.as_str()))
+        self.component.as_ref().is_none_or(|own| component.is_within(own))
     }
 
     /// As in "by kim until 2030-03-31T01:00:00Z (disk swap)".

@@ -69,6 +69,11 @@ impl Intent {
         self.tombstone.is_none()
     }
 
+    /// It is live, and a Blueprint has it: one of the components that rules and Policies see.
+    pub fn is_declared(&self) -> bool {
+        self.is_live() && self.role != Role::ImplicitHost
+    }
+
     /// It is to be deleted, but not before others are ready.
     pub fn is_awaiting(&self) -> bool {
         self.tombstone.as_ref().is_some_and(|tombstone| !tombstone.after.is_empty())

@@ -106,6 +106,11 @@ impl ComponentPath {
         std::iter::successors(Some(self.as_str()), |path| Some(path.rsplit_once('.')?.0))
     }
 
+    /// Whether it is `outer`, or inside that.
+    pub fn is_within(&self, outer: &Self) -> bool {
+        self.ancestors().any(|path| path == outer.as_str())
+    }
+
     /// The first replica has the component's own path, so that adding a second moves nothing.
     pub fn replica(&self, number: u64) -> Self {
         if number == 1 { self.clone() } else { Self(format!("{self}.{number}")) }

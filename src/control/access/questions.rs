@@ -7,7 +7,6 @@ use crate::{
     model::{
         access::{Act, Answer, Identity, Question, Role},
         api::{Kind, Reason},
-        names::FractalRef,
         problem::choices,
     },
 };
@@ -91,7 +90,7 @@ async fn judge(transaction: &mut Transaction, Question { act, kind, name, operat
 async fn role_of(transaction: &mut Transaction, system: &str, operation: &str) -> Result<Role> {
     let stored = transaction.require(&records::system(system), Kind::LiveSystem, system).await?;
     let (outline, mut library) = (sources::outline(transaction, &stored).await?, Library::default());
-    let fractal: Option<&FractalRef> = outline.parts.get("").and_then(|own| own.lineage.first());
+    let fractal = outline.fractal();
     sources::load(transaction, &mut library, fractal).await?;
     let definition = fractal.and_then(|name| library.get(name));
     let operations = definition.map(|it| it.interface.operations.clone()).unwrap_or_default();

@@ -27,7 +27,7 @@ use crate::{
     model::{
         api::{Apply, Kind, Options, Outcome, Verb},
         documents::{DocumentKind, Manifest, ResourceGroup, Stamp},
-        intent::{Intent, Role},
+        intent::Intent,
         limits,
         names::GroupName,
         problem::{Diagnostic, Path, Problem, choices},
@@ -114,7 +114,7 @@ impl Control {
                     view: compiler::view(intent, &outline, &reviser.catalog),
                     reason: reasons.get(&intent.name).cloned().unwrap_or_default(),
                 };
-                let declared = intents.iter().filter(|intent| intent.is_live() && intent.role != Role::ImplicitHost);
+                let declared = intents.iter().filter(|intent| intent.is_declared());
                 systems.insert(name, declared.map(render).collect());
             }
             let uncompiled = broken.into_iter().map(|(_, name)| name).collect();
