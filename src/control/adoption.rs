@@ -97,13 +97,7 @@ impl Reviser<'_> {
     /// Like deleting, but each tombstone only takes the mark off.
     async fn release(&mut self, name: &str) -> Result<Outcome> {
         let stored = self.stored(name).await?;
-        let consumers = Vec::from_iter(exports::consumers(&stored).iter().map(|it| (Kind::LiveSystem, it.to_string())));
-        if !consumers.is_empty() {
-            let listed = self.transaction.caller.listed(&consumers);
-            let message =
-                format!("the exports of LiveSystem `{name}` are in use by {listed}; remove those Links first");
-            return Err(Reason::Conflict.because(message));
-        }
+        exports::require_unused(self.transaction, &stored)?;
         let Plan { mut intents, foreign, .. } = compiler::removal(&stored.intents, stored.uid, &self.catalog);
         let mut warnings = Vec::new();
         for intent in intents.iter_mut().filter(|intent| !intent.released) {

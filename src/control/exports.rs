@@ -13,7 +13,7 @@ use super::{
 use crate::{
     compiler::{Imported, Imports},
     model::{
-        api::Kind,
+        api::{Kind, Reason},
         documents::{LiveSystem, Manifest},
         intent::Link,
         names::{ComponentId, ExportRef, SystemRef},
@@ -29,6 +29,17 @@ pub(super) type Foreign = BTreeMap<ComponentId, Vec<Link>>;
 pub(super) fn consumers(system: &System) -> BTreeSet<&SystemRef> {
     let live = system.intents.iter().filter(|intent| intent.is_live());
     live.flat_map(|intent| &intent.consumers).filter_map(|link| link.foreign_system(system.uid)).collect()
+}
+
+/// For a system that is to go, whether it is deleted or released.
+pub(super) fn require_unused(transaction: &Transaction, system: &System) -> Result<()> {
+    let consumers = Vec::from_iter(consumers(system).iter().map(|it| (Kind::LiveSystem, it.to_string())));
+    if consumers.is_empty() {
+        return Ok(());
+    }
+    let (name, listed) = (system.document.full_name(), transaction.caller.listed(&consumers));
+    let message = format!("the exports of LiveSystem `{name}` are in use by {listed}; remove those Links first");
+    Err(Reason::Conflict.because(message))
 }
 
 /// What each of a system's `imports` stands for. One that it had already may have gone, as long as no Link uses it.

@@ -334,13 +334,7 @@ impl<'a> Reviser<'a> {
     /// Tombstones every component. The record, and so the name, stays until the last is confirmed gone.
     pub async fn delete(&mut self, name: &str) -> Result<Outcome> {
         let stored = self.stored(name).await?;
-        let consumers = Vec::from_iter(exports::consumers(&stored).iter().map(|it| (Kind::LiveSystem, it.to_string())));
-        if !consumers.is_empty() {
-            let listed = self.transaction.caller.listed(&consumers);
-            return Err(Reason::Conflict.because(format!(
-                "the exports of LiveSystem `{name}` are in use by {listed}; remove those Links first"
-            )));
-        }
+        exports::require_unused(self.transaction, &stored)?;
         let Plan { mut intents, changes, foreign } = compiler::removal(&stored.intents, stored.uid, &self.catalog);
         drop_unseen_tombstones(self.transaction, &mut intents).await?;
         let refused = consent::missing(name, &changes, self.options);
