@@ -93,6 +93,16 @@ impl Context<'_> {
         Ok(network)
     }
 
+    /// What one of the Environment's `storageClasses` stands for: a class in a cluster, or a policy on vSphere.
+    pub(super) fn storage_class(&self, name: &str) -> Result<String, Problem> {
+        let (environment, classes) = (&self.environment.metadata.name, &self.environment.spec.storage_classes);
+        classes.get(name).cloned().ok_or_else(|| {
+            let fix = choices(name, classes.keys());
+            Path::of("storageClass")
+                .problem(format!("Environment `{environment}` has no storage class `{name}`; {fix}"))
+        })
+    }
+
     /// A container image's name as this Environment pulls it. The longest mirror that ends at a boundary wins.
     pub(super) fn mirrored(&self, image: &str) -> String {
         let replaced = |image: &str| {

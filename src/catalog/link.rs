@@ -31,6 +31,11 @@ pub(super) fn texts(items: &[&str]) -> Vec<String> {
     items.iter().map(ToString::to_string).collect()
 }
 
+/// Whether a Link's `format` is one that a database has.
+pub(super) fn is_sql(format: &str) -> bool {
+    ["sql", "postgresql"].iter().any(|known| format.eq_ignore_ascii_case(known))
+}
+
 impl LinkRule {
     pub(super) fn new(kind: LinkKind, to: &str) -> Self {
         let (to, injects, settings) = (to.to_owned(), Vec::new(), Vec::new());

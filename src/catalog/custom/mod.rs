@@ -20,7 +20,7 @@ use crate::model::{
     Object,
     decode::decode,
     environment::ProviderKind,
-    fractal::{Schemas, is_optional},
+    fractal::{Schemas, is_required},
     offer::OfferSpec,
     problem::{Path, Problem, verdict},
     report::Impact,
@@ -78,8 +78,6 @@ fn plain(parameters: &Schemas) -> Schemas {
 
 fn entry(name: &str, spec: &OfferSpec) -> Offer {
     let rule = |kind, other: &str, remote, settings: &Schemas| LinkRule {
-        one_host: false,
-        restarts_target: false,
         settings: settings.keys().cloned().collect(),
         remote,
         ..LinkRule::new(kind, other)
@@ -116,7 +114,7 @@ fn parameters_schema(parameters: &Schemas) -> Value {
         schema.remove("optional");
         schema.extend(parameters[name].get("change").map(|impact| ("x-impact".to_owned(), impact.clone())));
     }
-    let required = parameters.iter().filter(|(_, schema)| !is_optional(schema) && !schema.contains_key("default"));
+    let required = parameters.iter().filter(|(_, schema)| is_required(schema));
     let required: Vec<&String> = required.map(|(name, _)| name).collect();
     json!({"type": "object", "additionalProperties": false, "properties": properties, "required": required})
 }

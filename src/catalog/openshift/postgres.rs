@@ -7,6 +7,7 @@ use super::{backup::Backup, claim, only_in_cluster};
 use crate::catalog::{
     Context, Offer, Peer, components,
     parameters::{Parameters, require},
+    postgres::is_plain,
 };
 use crate::model::{
     environment::ProviderKind,
@@ -95,12 +96,9 @@ pub struct PostgresFacts {
 }
 
 pub(in crate::catalog) fn check_database(name: &str) -> Vec<Problem> {
-    let valid = name.len() <= 63
-        && name.starts_with(|c: char| c.is_ascii_lowercase() || c == '_')
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
     let reserved = ["postgres", "template0", "template1"].contains(&name);
     let rules = [
-        require(valid, "database", "must start with a letter, and have at most 63 of a-z, 0-9 and `_`"),
+        require(is_plain(name), "database", "must start with a letter, and have at most 63 of a-z, 0-9 and `_`"),
         require(!reserved, "database", "names one of PostgreSQL's own databases; choose another"),
     ];
     rules.into_iter().flatten().collect()

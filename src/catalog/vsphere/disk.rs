@@ -9,7 +9,7 @@ use crate::{
     catalog::{Context, parameters::require},
     model::{
         names::ComponentName,
-        problem::{Path, Problem, choices},
+        problem::{Path, Problem},
         quantity::Size,
     },
 };
@@ -90,16 +90,8 @@ pub(super) fn never_shrinks(before: Size, now: Size, at: &Path) -> Result<(), Pr
     if now < before { Err(at.problem(message())) } else { Ok(()) }
 }
 
-/// The storage policy behind a class.
-pub(super) fn policy(context: &Context, class: &str) -> Result<String, Problem> {
-    let (environment, classes) = (&context.environment.metadata.name, &context.environment.spec.storage_classes);
-    classes.get(class).cloned().ok_or_else(|| {
-        let fix = choices(class, classes.keys());
-        Path::of("storageClass").problem(format!("Environment `{environment}` has no storage class `{class}`; {fix}"))
-    })
-}
-
+/// The storage policy of each disk that has a class of its own.
 pub(super) fn policies(context: &Context, disks: &Disks) -> Result<BTreeMap<String, String>, Problem> {
     let classes = disks.iter().filter_map(|(name, disk)| Some((name, disk.storage_class.as_ref()?)));
-    classes.map(|(name, class)| Ok((name.clone(), policy(context, class)?))).collect()
+    classes.map(|(name, class)| Ok((name.clone(), context.storage_class(class)?))).collect()
 }

@@ -190,7 +190,7 @@ impl Machine {
         };
         let (addresses, former_addresses) = address::claim(context, before.map(|old| &old.facts))?;
         let storage_policy = match (&self.storage_class, before) {
-            (Some(class), _) => Some(disk::policy(context, class)?),
+            (Some(class), _) => Some(context.storage_class(class)?),
             // A default that the Environment gains later moves nobody's data.
             (None, Some(old)) if old.machine.storage_class.is_none() => old.facts.storage_policy.clone(),
             (None, _) => context.environment.spec.storage_classes.get("default").cloned(),

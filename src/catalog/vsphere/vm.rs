@@ -11,6 +11,7 @@ use super::{
 use crate::{
     catalog::{
         Context, LinkRule, Offer, Peer, cloud_init, components,
+        link::is_sql,
         parameters::{Parameters, require},
     },
     model::{
@@ -149,7 +150,7 @@ impl Vm {
         ];
         rules.into_iter().flatten().next().map_or(Ok(()), Err)?;
         Ok(MachineFacts {
-            storage_policy: self.storage_class.as_ref().map(|class| disk::policy(context, class)).transpose()?,
+            storage_policy: self.storage_class.as_ref().map(|class| context.storage_class(class)).transpose()?,
             disk_policies: disk::policies(context, &self.disks)?,
             ..MachineFacts::default()
         })
@@ -193,7 +194,6 @@ impl Vm {
 fn reachable(peer: &Peer) -> Result<(), String> {
     let (name, settings) = (&peer.link.peer_name, &peer.link.settings);
     links::without_certificates(settings)?;
-    let is_sql = |format: &String| ["sql", "postgresql"].iter().any(|known| format.eq_ignore_ascii_case(known));
     if let Some(format) = settings.format.as_ref().filter(|format| !is_sql(format)) {
         return Err(format!("`{name}` holds `sql`, not `{format}`; correct the Link's `format`"));
     }

@@ -7,7 +7,7 @@ use super::{
     checks::{check_mount, mounts, variables},
 };
 use crate::{
-    catalog::{Context, LinkRule, Peer, components, openshift::only_in_cluster},
+    catalog::{Context, LinkRule, Peer, components, link::is_sql, openshift::only_in_cluster},
     model::{
         link::{LinkKind, LinkSettings, MessagingRole, Protocol},
         problem::{Path, Problem},
@@ -168,13 +168,12 @@ fn distinct(items: impl IntoIterator<Item = (String, String)>, fix: &str) -> Res
 fn mistake_in(target: &Peer, context: &Context) -> Option<String> {
     let (settings, environment) = (&target.link.settings, context.environment);
     let is = |component: &str| own_rule(target).is_some_and(|rule| rule.to == component);
-    let is_sql = |format: &String| ["sql", "postgresql"].iter().any(|known| format.eq_ignore_ascii_case(known));
     let has_port =
         ["port", "ports"].iter().any(|name| target.parameters.contains_key(*name)) || !is(components::VIRTUAL_MACHINE);
     let mistake = if is(components::VOLUME) {
         let Some(path) = &settings.mount_path else { return Some("needs a `mountPath`; add one".to_owned()) };
         return check_mount(path).err().map(|cause| format!("has a bad `mountPath`: {cause}"));
-    } else if is(components::DATABASE) && !settings.format.as_ref().is_none_or(is_sql) {
+    } else if is(components::DATABASE) && !settings.format.as_deref().is_none_or(is_sql) {
         "can have the `format` `sql` or `postgresql`; set one, or leave it out"
     } else if settings.role == Some(MessagingRole::Producer) && settings.consumer_group.is_some() {
         "is a producer's, and joins no `consumerGroup`; remove it"
