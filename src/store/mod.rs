@@ -172,14 +172,11 @@ impl StoreError {
     }
 }
 
-macro_rules! failures {
-    ($($error:ty),+) => {$(
-        impl From<$error> for StoreError {
-            fn from(error: $error) -> Self { Self::Failed(error.to_string()) }
-        }
-    )+};
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
 }
-failures!(serde_json::Error);
 
 impl From<std::io::Error> for StoreError {
     fn from(error: std::io::Error) -> Self {
