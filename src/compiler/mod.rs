@@ -84,7 +84,7 @@ pub struct Wishes {
     pub renew: BTreeSet<ComponentId>,
     /// Links whose credential must change, by their two ends.
     pub rotate: BTreeSet<(ComponentId, ComponentId)>,
-    /// The stored spec, if the document had no `operations` and took its list from there.
+    /// The stored spec, if the document leaves `operations` out or repeats the stored list.
     pub inherited: Option<SystemSpec>,
     /// Violations that do not refuse, because the system had them before and its document is as it was.
     pub tolerated: Vec<Violation>,

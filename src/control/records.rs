@@ -93,7 +93,7 @@ keys! {
     placed(environment, uid): SystemRef = "placed/{}/{}";
     /// Never stored: its deletion tells the change log that the system's peers have news for this environment.
     woken(environment, uid): () = "woken/{}/{}";
-    /// Written, never read, with each `placed`, `woken` and `epoch`: its revision is the environment's last change.
+    /// Written whenever the environment's agent has news. Only its revision is read.
     head(environment): () = "head/{}";
     epoch(environment): Epoch = "epoch/{}";
     unclaimed(environment): crate::model::protocol::Unclaimed = "unclaimed/{}";

@@ -175,7 +175,7 @@ impl Checkpoint {
         self.environment.as_ref().map_or_else(|| "the Rollout".to_owned(), |name| format!("Environment `{name}`"))
     }
 
-    /// As in `approve by user:alice: CHG-12`.
+    /// As in `approved by user:alice: CHG-12`.
     pub fn standing(&self) -> String {
         match &self.answer {
             None => format!("waits for {}", self.approvers),
