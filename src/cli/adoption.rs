@@ -113,12 +113,11 @@ pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
             }
             let request =
                 Apply { files: vec![SourceFile { name: "the draft".to_owned(), text }], options: change.options() };
-            let outcomes = client.apply(&request).await.map_err(|refusal| Failure::in_files(refusal, request.files))?;
-            change::conclude(client, &outcomes, &change).await
+            change::submit(client, request, &change).await
         }
         Command::Release { system, group, change } => {
-            let outcome = client.release(&change::system(client, &system, group).await?, change.options()).await?;
-            change::conclude(client, &[outcome], &change).await
+            let answer = client.release(&change::system(client, &system, group).await?, change.options()).await;
+            change::conclude_one(client, answer, &change).await
         }
         Command::Prune { environment, confirm, output } if confirm.is_empty() => {
             let site: EnvironmentView = client.get(Kind::Environment, environment.as_str()).await?;

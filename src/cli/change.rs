@@ -1,4 +1,4 @@
-//! `apply`, `run` and `delete`.
+//! `apply`, `run` and `delete`, and the end of any change: its approval, its report and `--wait`.
 
 use super::{
     Failure,
@@ -60,7 +60,7 @@ pub async fn conclude_one(client: &Client, answer: Result<Outcome, Refusal>, cha
     conclude(client, &outcomes, change).await
 }
 
-pub async fn conclude(client: &Client, outcomes: &[Outcome], change: &Change) -> Result<(), Failure> {
+async fn conclude(client: &Client, outcomes: &[Outcome], change: &Change) -> Result<(), Failure> {
     report(outcomes, change.dry_run)?;
     if change.wait && !change.dry_run {
         wait::until_done(client, outcomes, change.timeout).await?;

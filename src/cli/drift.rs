@@ -111,8 +111,8 @@ pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
         }
         Command::AcceptDrift { system, component, field, group, change } => {
             let (system, options) = (change::system(client, &system, group).await?, change.options());
-            let outcome = client.accept_drift(&system, &AcceptDrift { component, field, options }).await?;
-            change::conclude(client, &[outcome], &change).await
+            let answer = client.accept_drift(&system, &AcceptDrift { component, field, options }).await;
+            change::conclude_one(client, answer, &change).await
         }
     }
 }

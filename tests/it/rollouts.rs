@@ -123,9 +123,13 @@ fn a_change_waits_at_the_gate_until_a_service_account_answers() {
     let secret = site.cli("secret create platform/tickets").ok();
     let admin: Value = serde_saphyr::from_str(&std::fs::read_to_string(site.path("data/admin.yaml")).unwrap()).unwrap();
     site.write("ca.pem", admin["ca"].as_str().unwrap());
-    for (name, verdict, systems_left) in [("change-1", "reject", 1), ("change-2", "approve", 0)] {
+    for (name, change, verdict, systems_left) in [
+        ("change-1", "release a", "reject", 1),
+        ("change-2", "delete system a", "reject", 1),
+        ("change-3", "delete system a", "approve", 0),
+    ] {
         let waited = std::thread::scope(|scope| {
-            let waiting = scope.spawn(|| site.cli("delete system a --wait --timeout 90s"));
+            let waiting = scope.spawn(|| site.cli(&format!("{change} --wait --timeout 90s")));
             eventually(name, || site.cli(&format!("get approval {name}")), |ran| ran.success);
             let mut answer = fractald(&site.path("."));
             answer.env_remove("FRACTAL_CONFIG").env("FRACTAL_SERVER", &site.url).env("FRACTAL_CA_FILE", "ca.pem");
