@@ -12,7 +12,7 @@ use clap::Subcommand;
 use super::{
     Failure,
     agent::{Config, Place},
-    connected, files,
+    backup, connected, files,
     output::{note, print},
 };
 use crate::{
@@ -26,6 +26,7 @@ use crate::{
         names::EnvironmentName,
         problem::{self, printable},
         secret::Secret,
+        source::SourceFile,
     },
     pki::{escrow, seed::Seed},
 };
@@ -79,7 +80,7 @@ pub async fn run(command: Command, context: Option<&str>) -> Result<(), Failure>
             .await
         }
         Command::Open { file, key } => {
-            let (sealed, key) = (files::read_one(&file)?, files::read_one(&key)?.text.into());
+            let (sealed, key) = (read_sealed(&file)?, files::read_one(&key)?.text.into());
             let seed =
                 escrow::open(&sealed.text, &key).map_err(|cause| format!("cannot open {}: {cause}", sealed.name))?;
             note(&format!("seed {}", fingerprint(&seed, &sealed.name)?));
@@ -87,6 +88,17 @@ pub async fn run(command: Command, context: Option<&str>) -> Result<(), Failure>
         }
         Command::Import { file, config } => import(&file, &config).await,
     }
+}
+
+/// A backup is easily taken for one: it holds the sealed seeds, and may have the same key.
+fn read_sealed(path: &Path) -> Result<SourceFile, String> {
+    files::read_one(path).map_err(|cause| {
+        if !backup::looks_like_backup(path) {
+            return cause;
+        }
+        let fix = "restore it, start its server, and open what `fractald seed export` prints";
+        format!("{} looks like a backup, not a sealed seed; {fix}", path.display())
+    })
 }
 
 fn fingerprint(seed: &Secret, file: &str) -> Result<String, String> {

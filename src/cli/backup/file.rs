@@ -87,14 +87,17 @@ pub async fn save(
     written.map_err(|cause| format!("cannot write {}: {}", path.display(), broke.unwrap_or_else(|| cause.to_string())))
 }
 
+/// By its start alone, so an empty file passes, and so does anything in age's binary form.
+pub fn looks_like_backup(path: &Path) -> bool {
+    let mut start = Vec::new();
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(AGE.len() as u64).read_to_end(&mut start)).is_ok()
+        && (start.is_empty() || start == AGE || open(path, &[]).is_ok())
+}
+
 /// A slip of the hand must not put a backup over a key, a device or the store.
 pub fn check_target(path: &Path) -> Result<(), String> {
-    let is_backup = || {
-        let mut start = Vec::new();
-        File::open(path).and_then(|file| file.take(AGE.len() as u64).read_to_end(&mut start)).is_ok()
-            && (start.is_empty() || start == AGE || open(path, &[]).is_ok())
-    };
-    if path == Path::new("-") || (path.exists() && !(path.is_file() && is_backup())) {
+    if path == Path::new("-") || (path.exists() && !looks_like_backup(path)) {
         return Err(format!("{} is not a backup's file, and is left as it is; name another", path.display()));
     }
     Ok(())

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
-pub use self::{restore::watch_over, schedule::Schedule};
+pub use self::{file::looks_like_backup, restore::watch_over, schedule::Schedule};
 use super::{
     Failure,
     args::Format,

@@ -52,6 +52,9 @@ fn an_encrypted_backup_opens_with_age_and_restores_the_ca_with_both_admin_files(
     assert_eq!(site.cli("verify-backup plain -o json").ok(), summary);
     assert!(site.cli("verify-backup b").refused().contains("--identity"));
     assert!(site.cli("verify-backup b -i other").refused().contains("another key"));
+    for file in ["b", "plain"] {
+        assert!(site.cli(&format!("seed open {file} -i key")).refused().contains("looks like a backup"));
+    }
     shell(&site, "head -c -1 plain >short; head -c -1 b >short.age");
     for file in ["short", "short.age", "key"] {
         site.cli(&format!("verify-backup {file} -i key")).refused();
