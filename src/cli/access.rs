@@ -7,14 +7,13 @@ use super::{
     Failure,
     args::{Format, Group},
     get::{self, Versions, rows},
-    output::{joined, print, row, table},
+    output::{emit, joined, print, row, table},
 };
 use crate::{
     client::Client,
     model::{
         access::{Account, AccountSpec, Act, Identity, Question, ServiceAccountView, TeamView, UserView},
         api::{Kind, Reason},
-        json,
     },
 };
 
@@ -48,18 +47,10 @@ pub enum AccessCommand {
 
 pub async fn run(client: &Client, command: AccessCommand) -> Result<(), Failure> {
     match command {
-        AccessCommand::Whoami { output } => {
-            let identity = client.whoami().await?;
-            match output {
-                Format::Json => print(format!("{:#}", json(identity))),
-                Format::Yaml => print(get::yaml(&json(identity))?),
-                Format::Table => {
-                    let Identity { name, rights } = identity;
-                    let row = row![name, client.server(), joined(&rights.teams), rights.summary()];
-                    print(table(&["NAME", "SERVER", "TEAMS", "ROLES"], [row]))
-                }
-            }
-        }
+        AccessCommand::Whoami { output } => emit(output, client.whoami().await?, |Identity { name, rights }| {
+            let row = row![name, client.server(), joined(&rights.teams), rights.summary()];
+            print(table(&["NAME", "SERVER", "TEAMS", "ROLES"], [row]))
+        }),
         AccessCommand::CanI { act, kind, name, operation, group, account } => {
             let is_in_a_group = kind.is_grouped();
             let name = match (name, group.name) {

@@ -1,13 +1,13 @@
 //! `discover`, `import`, `release` and `prune`. The comments on the command are its `--help`.
 
 use clap::Subcommand;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Failure,
     args::{Change, Format, Group},
-    change, get,
-    output::{note, print, row, table},
+    change,
+    output::{emit_rows, note, print, row, yaml},
 };
 use crate::{
     client::Client,
@@ -77,25 +77,13 @@ pub enum Command {
     },
 }
 
-fn show(format: Format, whole: &Value, header: &[&str], rows: Vec<Vec<String>>, none: &str) -> Result<(), Failure> {
-    match format {
-        Format::Json => print(format!("{whole:#}")),
-        Format::Yaml => print(get::yaml(whole)?),
-        Format::Table if rows.is_empty() => {
-            note(none);
-            Ok(())
-        }
-        Format::Table => print(table(header, rows)),
-    }
-}
-
 pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
     match command {
         Command::Discover { environment, text, output } => {
             let found = client.discover(&environment, &Discover { matching: Vec::from_iter(text) }).await?;
             let rows = found.items.iter().map(|it| row![it.kind, it.name, it.id, it.detail]).collect();
             let none = "Nothing unowned is within the agent's bounds; `adoptFrom` in its config widens them.";
-            show(output, &json!(found), &["KIND", "NAME", "ID", "DETAIL"], rows, none)?;
+            emit_rows(output, &found, &["KIND", "NAME", "ID", "DETAIL"], rows, none)?;
             if found.omitted > 0 {
                 note(&format!("{} more are not shown; add a part of their names to the command.", found.omitted));
             }
@@ -103,7 +91,7 @@ pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
         }
         Command::Import { environment, resources, name, group, change } => {
             let draft = client.draft_import(&environment, &Import { group, name, resources }).await?;
-            let text = get::yaml(&json!(draft))?;
+            let text = yaml(&json!(draft))?;
             if change.confirm.is_empty() && !change.dry_run {
                 let names = draft.spec.blueprint.iter().flat_map(|blueprint| blueprint.components.keys());
                 let flags = Vec::from_iter(names.map(|name| format!("--confirm {name}"))).join(" ");
@@ -123,7 +111,7 @@ pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
             let site: EnvironmentView = client.get(Kind::Environment, environment.as_str()).await?;
             let orphans = Vec::from_iter(site.status.strays.iter().filter(|stray| stray.kind == StrayKind::Orphan));
             let rows = orphans.iter().map(|orphan| row![orphan.id, orphan.resource]).collect();
-            show(output, &json!({"items": orphans}), &["ID", "RESOURCE"], rows, "No orphans found.")?;
+            emit_rows(output, json!({"items": orphans}), &["ID", "RESOURCE"], rows, "No orphans found.")?;
             if !orphans.is_empty() {
                 note("Nothing was destroyed. To destroy one with its data, add `--confirm ID`.");
             }
@@ -134,7 +122,7 @@ pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
             let rows = pruned
                 .iter()
                 .map(|it| row![it.id, it.resources.join(", "), it.problem.as_deref().unwrap_or("destroyed")]);
-            show(output, &json!({"items": pruned}), &["ID", "RESOURCES", "OUTCOME"], rows.collect(), "")?;
+            emit_rows(output, json!({"items": pruned}), &["ID", "RESOURCES", "OUTCOME"], rows.collect(), "")?;
             match pruned.iter().filter(|orphan| orphan.problem.is_some()).count() {
                 0 => Ok(()),
                 left => Err(format!("{left} of {} orphans were not destroyed", pruned.len()).into()),

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use serde_json::json;
 
 use super::{
     Failure,
     args::Format,
     config, files,
-    get::yaml,
-    output::{note, print, row, table},
+    output::{emit, note, print, row, table},
 };
 use crate::{
     client::Client,
@@ -50,11 +48,7 @@ pub enum CaCommand {
 
 pub async fn run(client: &Client, command: CaCommand, context: Option<&str>) -> Result<(), Failure> {
     match command {
-        CaCommand::Status { output } => match (output, client.ca_status().await?) {
-            (Format::Json, status) => print(format!("{:#}", json!(status))),
-            (Format::Yaml, status) => print(yaml(&json!(status))?),
-            (Format::Table, status) => show(status),
-        },
+        CaCommand::Status { output } => emit(output, client.ca_status().await?, show),
         CaCommand::Certificate => {
             let CaStatus { current, earlier, .. } = client.ca_status().await?;
             print(String::from_iter([current].into_iter().chain(earlier).map(|ca| ca.certificate)))

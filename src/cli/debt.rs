@@ -5,8 +5,7 @@ use serde_json::json;
 
 use super::{
     Failure,
-    get::yaml,
-    output::{joined, note, print, row, table},
+    output::{joined, note, print, row, table, yaml},
 };
 use crate::{
     client::Client,

@@ -2,17 +2,17 @@
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Failure,
     args::Format,
-    output::{joined, note, print, row, table},
+    output::{emit, joined, note, print, row, table},
 };
 use crate::{
     client::Client,
     model::{
-        api::{Filter, Kind, Reason},
+        api::{Filter, Kind, List, Reason},
         documents::Document,
         labels::LabelSelector,
         names::GroupName,
@@ -40,50 +40,24 @@ pub async fn run(
     selector: Option<LabelSelector>,
     format: Format,
 ) -> Result<(), Failure> {
-    let (items, single) = match name {
+    let items: Vec<Value> = match name {
         Some(name) if !matches!(kind, Kind::Drift | Kind::Pause | Kind::Debt) => {
-            (vec![client.get(kind, &full_name(client, kind, name, group, Versions::Latest).await?).await?], true)
+            let item: Value = client.get(kind, &full_name(client, kind, name, group, Versions::Latest).await?).await?;
+            return emit(format, item, |item| print(tabulate(kind, vec![item])?));
         }
         Some(system) => {
             let system = full_name(client, Kind::LiveSystem, system, group, Versions::Only).await?;
-            (client.list(kind, &filter(Some(&system), None)?).await?, false)
+            client.list(kind, &filter(Some(&system), None)?).await?
         }
-        None => (client.select(kind, &ListQuery { group, selector, ..ListQuery::default() }).await?, false),
+        None => client.select(kind, &ListQuery { group, selector, ..ListQuery::default() }).await?,
     };
-    match format {
-        Format::Json if single => print(format!("{:#}", items[0])),
-        Format::Json => print(format!("{:#}", json!({"items": items}))),
-        Format::Yaml if single => print(yaml(&items[0])?),
-        Format::Yaml => print(yaml(&json!({"items": items}))?),
-        Format::Table if items.is_empty() => {
+    emit(format, List { items }, |List { items }| {
+        if items.is_empty() {
             note(&format!("No {} found.", kind.plural()));
-            Ok(())
+            return Ok(());
         }
-        Format::Table => print(tabulate(kind, items)?),
-    }
-}
-
-/// A list of what is no [`Kind`], in the same forms.
-pub fn list(
-    format: Format,
-    plural: &str,
-    items: &[impl serde::Serialize],
-    header: &[&str],
-    rows: Vec<Vec<String>>,
-) -> Result<(), Failure> {
-    match format {
-        Format::Json => print(format!("{:#}", json!({"items": items}))),
-        Format::Yaml => print(yaml(&json!({"items": items}))?),
-        Format::Table if items.is_empty() => {
-            note(&format!("No {plural} found."));
-            Ok(())
-        }
-        Format::Table => print(table(header, rows)),
-    }
-}
-
-pub fn yaml(value: &Value) -> Result<String, String> {
-    serde_saphyr::to_string(value).map_err(|error| error.to_string())
+        print(tabulate(kind, items)?)
+    })
 }
 
 pub fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
@@ -141,7 +115,6 @@ pub fn rows<T: DeserializeOwned>(
 
 pub fn tabulate(kind: Kind, items: Vec<Value>) -> Result<String, String> {
     let now = Timestamp::now();
-    let or_dash = |text: Option<String>| text.filter(|text| !text.is_empty()).unwrap_or_else(|| "-".to_owned());
     match kind {
         Kind::LiveSystem => rows(
             &["GROUP", "NAME", "FRACTAL", "ENVIRONMENT", "PHASE", "READY", "AGE", "MESSAGE"],
@@ -234,7 +207,7 @@ pub fn tabulate(kind: Kind, items: Vec<Value>) -> Result<String, String> {
                     agent.metadata.name,
                     agent.environment,
                     agent.state,
-                    or_dash(agent.version),
+                    joined(agent.version),
                     age(agent.last_seen, now),
                     expires
                 ]
@@ -245,17 +218,16 @@ pub fn tabulate(kind: Kind, items: Vec<Value>) -> Result<String, String> {
             &["SYSTEM", "COMPONENT", "RESOURCE", "FIELD", "WANTED", "FOUND", "BY", "STATE", "AGE"],
             items,
             |drift: DriftView| {
-                let (owner, change, component) =
-                    (drift.owner(), drift.change, or_dash(drift.component.map(|name| name.to_string())));
+                let (owner, change, component) = (drift.owner(), drift.change, joined(drift.component));
                 let (wanted, found) = (plain(&change.wanted), plain(&change.found));
                 row![
                     owner,
                     component,
-                    or_dash(Some(change.resource)),
+                    joined([change.resource]),
                     change.field,
                     wanted,
                     found,
-                    or_dash(change.by),
+                    joined(change.by),
                     drift.state,
                     age(drift.detected_at, now)
                 ]

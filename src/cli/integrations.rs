@@ -7,11 +7,11 @@ use super::{
     Failure,
     args::Format,
     get,
-    output::{print, row},
+    output::{emit_rows, print, row},
 };
 use crate::{
     client::Client,
-    model::{alert::AlertRuleView, names::DnsLabel, webhook::WebhookView},
+    model::{alert::AlertRuleView, api::List, names::DnsLabel, webhook::WebhookView},
 };
 
 #[derive(Subcommand)]
@@ -33,7 +33,8 @@ pub async fn run(client: &Client, command: WebhookCommand) -> Result<(), Failure
         WebhookCommand::List { output } => {
             let items = client.webhooks().await?;
             let header = ["NAME", "ENDPOINT", "STATE", "BEHIND", "DELIVERED", "MESSAGE"];
-            get::list(output, "webhooks", &items, &header, items.iter().map(webhook_row).collect())
+            let rows = items.iter().map(webhook_row).collect();
+            emit_rows(output, List { items }, &header, rows, "No webhooks found.")
         }
         WebhookCommand::Skip { name } => {
             print(format!("Webhook {name} skips audit entry {}", client.skip_event(&name).await?))

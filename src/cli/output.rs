@@ -3,9 +3,11 @@
 use std::io::Write;
 
 use comfy_table::{Table, presets::NOTHING};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::Failure;
-use crate::model::problem::printable;
+use super::{Failure, args::Format};
+use crate::model::{json, problem::printable};
 
 /// Data, on stdout. A reader that has gone away, as `head` does, is no error.
 pub fn print(text: impl AsRef<str>) -> Result<(), Failure> {
@@ -19,6 +21,40 @@ pub fn print(text: impl AsRef<str>) -> Result<(), Failure> {
 pub fn note(text: &str) {
     // There is nowhere left to report a failure to.
     let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// Prints `data` as `-o` asks. Only the table is each command's own.
+pub fn emit<T: Serialize>(
+    format: Format,
+    data: T,
+    as_table: impl FnOnce(T) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    match format {
+        Format::Table => as_table(data),
+        Format::Json => print(format!("{:#}", json(data))),
+        Format::Yaml => print(yaml(&json(data))?),
+    }
+}
+
+/// For a command whose table is just `rows`. Without any, `none` is noted in its place.
+pub fn emit_rows(
+    format: Format,
+    data: impl Serialize,
+    header: &[&str],
+    rows: Vec<Vec<String>>,
+    none: &str,
+) -> Result<(), Failure> {
+    emit(format, data, |_| {
+        if rows.is_empty() {
+            note(none);
+            return Ok(());
+        }
+        print(table(header, rows))
+    })
+}
+
+pub fn yaml(value: &Value) -> Result<String, String> {
+    serde_saphyr::to_string(value).map_err(|error| error.to_string())
 }
 
 /// Aligned columns, under `header` unless that is empty.

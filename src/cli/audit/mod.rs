@@ -7,14 +7,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
-use serde_json::json;
 
 use super::{
     Failure,
     args::Format,
     connected,
-    get::yaml,
-    output::{joined, note, print, row, table},
+    output::{emit, joined, note, print, row, table},
 };
 use crate::{
     client::Client,
@@ -126,16 +124,18 @@ async fn list(client: &Client, options: List) -> Result<(), Failure> {
         }
     }
     found.items.sort_by_key(|entry| entry.sequence);
-    match output {
-        Format::Json => return print(format!("{:#}", json!(found))),
-        Format::Yaml => return print(yaml(&json!(found))?),
-        Format::Table if found.items.is_empty() => note("No entry found."),
-        Format::Table => print(tabulate(found.items))?,
-    }
-    if let Some(next) = found.next {
-        note(&format!("There may be more; go on with --{} {next}.", if after.is_some() { "after" } else { "before" }));
-    }
-    Ok(())
+    emit(output, found, |Page { items, next }| {
+        if items.is_empty() {
+            note("No entry found.");
+        } else {
+            print(tabulate(items))?;
+        }
+        if let Some(next) = next {
+            let flag = if after.is_some() { "after" } else { "before" };
+            note(&format!("There may be more; go on with --{flag} {next}."));
+        }
+        Ok(())
+    })
 }
 
 pub fn tabulate(entries: Vec<AuditEntry>) -> String {

@@ -1,8 +1,8 @@
 //! `extract`: a system's own Blueprint as a Fractal.
 
-use super::{Failure, get, print};
+use super::{Failure, print};
 use crate::{
-    cli::{args::Extract, change},
+    cli::{args::Extract, change, output::yaml},
     client::Client,
     compiler::{self, Lift},
     model::{api::Kind, json, names::FractalRef, status::SystemView},
@@ -17,5 +17,5 @@ pub async fn extract(
     let name = FractalRef { group: owner.unwrap_or_else(|| document.metadata.group.clone()), name, version };
     let lifts = Vec::from_iter(inputs.into_iter().map(|(input, path)| Lift { input, path }));
     let (fractal, moved) = compiler::extract(&document, &name, &lifts)?;
-    print(format!("{}---\n{}", get::yaml(&json(fractal))?, get::yaml(&json(moved))?))
+    print(format!("{}---\n{}", yaml(&json(fractal))?, yaml(&json(moved))?))
 }

@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Depth, Failure, Files, Sandbox, files, get, note_findings, print};
+use super::{Depth, Failure, Files, Sandbox, files, note_findings, print};
 use crate::{
-    cli::{args::Format, output::table},
+    cli::{
+        args::Format,
+        output::{emit, table},
+    },
     diff::diff,
     model::{report::Impact, status::plain},
 };
@@ -30,12 +33,7 @@ pub async fn run(files: &Files, format: Format) -> Result<(), Failure> {
         components.iter_mut().for_each(|component| component.view["why"] = json!(component.reason));
         items.push(json!({"name": name, "components": Value::from_iter(components.into_iter().map(|component| component.view))}));
     }
-    let rendered = json!({"items": items});
-    match format {
-        Format::Json => print(format!("{rendered:#}")),
-        Format::Yaml => print(get::yaml(&rendered)?),
-        Format::Table => print(text(&rendered)),
-    }
+    emit(format, json!({"items": items}), |rendered| print(text(&rendered)))
 }
 
 fn text(rendered: &Value) -> String {

@@ -8,19 +8,17 @@ mod schedule;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
 pub use self::{file::looks_like_backup, restore::watch_over, schedule::Schedule};
 use super::{
     Failure,
     args::Format,
     connected,
-    get::yaml,
-    output::{note, print, row, table},
+    output::{emit, note, print, row, table},
 };
 use crate::{
     client::Client,
-    model::{backup::Resume, json, names::EnvironmentName, problem::printable},
+    model::{backup::Resume, names::EnvironmentName, problem::printable},
     pki::escrow::{Recipient, Recipients},
     store::archive::Summary,
 };
@@ -99,7 +97,8 @@ pub async fn run(command: Command, context: Option<&str>) -> Result<(), Failure>
         }
         Command::VerifyBackup { source: Source { file, identities }, output } => {
             let verified = file::open(&file, &identities)?.verify();
-            show(output, &verified.map_err(|cause| format!("cannot use {}: {cause}", file.display()))?, describe)
+            let summary = verified.map_err(|cause| format!("cannot use {}: {cause}", file.display()))?;
+            emit(output, summary, |summary| print(describe(&summary)))
         }
         Command::Restore { source: Source { file, identities }, data_dir, store } => {
             let address = store.as_deref().map(super::server::store::address).transpose()?;
@@ -116,7 +115,7 @@ pub async fn run(command: Command, context: Option<&str>) -> Result<(), Failure>
                         );
                     }
                 }
-                show(output, &review, review::page)
+                emit(output, review, |review| print(review::page(&review)))
             })
             .await
         }
@@ -158,14 +157,6 @@ async fn back_up(client: &Client, path: &std::path::Path, recipients: &[String])
         note("It holds the CA's key, and is not encrypted; --recipient would do that.");
     }
     print(describe(&saved.summary))
-}
-
-fn show<T: Serialize>(format: Format, value: &T, page: impl FnOnce(&T) -> String) -> Result<(), Failure> {
-    match format {
-        Format::Table => print(page(value)),
-        Format::Json => print(format!("{:#}", json(value))),
-        Format::Yaml => print(yaml(&json(value))?),
-    }
 }
 
 fn describe(Summary { header, records, audit_entries, head }: &Summary) -> String {

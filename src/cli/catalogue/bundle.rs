@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::{
-    cli::{Failure, get::yaml, signed::Files},
+    cli::{Failure, output::yaml, signed::Files},
     model::{
         api::Refusal,
         documents::{Document, Fractal, OfferDocument},

@@ -7,18 +7,16 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
+use serde_json::json;
 
 use super::{
     Failure, agent,
     args::Format,
     config,
-    output::{print, row, table},
+    output::{emit, print, row, table},
     server,
 };
-use crate::model::{
-    finding::{Finding, Outcome},
-    json,
-};
+use crate::model::finding::{Finding, Outcome};
 
 /// What to examine, if not the client.
 #[derive(Args)]
@@ -100,11 +98,8 @@ async fn client(context: Option<&str>) -> Vec<Finding> {
 
 pub async fn run(options: Options, context: Option<&str>) -> Result<(), Failure> {
     let items = options.subjects.examine(context).await;
-    let listed = serde_json::json!({"items": json(&items)});
-    print(match options.output {
-        Format::Table => table(&["RESULT", "PART", "CHECK", "DETAIL"], items.iter().flat_map(rows)),
-        Format::Json => format!("{listed:#}"),
-        Format::Yaml => serde_saphyr::to_string(&listed).map_err(|cause| cause.to_string())?,
+    emit(options.output, json!({"items": items}), |_| {
+        print(table(&["RESULT", "PART", "CHECK", "DETAIL"], items.iter().flat_map(rows)))
     })?;
     match items.iter().filter(|item| item.finding.result == Outcome::Failure).count() {
         0 => Ok(()),

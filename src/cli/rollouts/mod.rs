@@ -4,20 +4,18 @@ mod args;
 pub mod show;
 pub mod wait;
 
-use serde_json::json;
-
 pub use self::args::Command;
 use super::{
     Failure,
-    args::{Format, Group},
+    args::Group,
     change,
     get::{self, Versions},
-    output::print,
+    output::{emit, print},
 };
 use crate::{
     client::Client,
     model::{
-        api::Kind,
+        api::{Kind, List},
         approval::{Answer, Verdict},
         history::{Between, RollBack},
         names::FractalRef,
@@ -33,12 +31,12 @@ pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
             None => start(client, *rollout).await,
         },
         Command::History { system, group, output } => {
-            let entries = client.history(&change::system(client, &system, group).await?).await?;
-            emit(output, json!({"items": entries}), || show::history(&entries))
+            let items = client.history(&change::system(client, &system, group).await?).await?;
+            emit(output, List { items }, |list| print(show::history(&list.items)))
         }
         Command::Diff { system, from, to, group, output } => {
             let found = client.compare(&change::system(client, &system, group).await?, Between { from, to }).await?;
-            emit(output, json!(found), || show::comparison(&found))
+            emit(output, found, |found| print(show::comparison(&found)))
         }
         Command::Rollback { system, to, lift, group, change } => {
             let (system, options) = (change::system(client, &system, group).await?, change.options());
@@ -50,14 +48,6 @@ pub async fn run(client: &Client, command: Command) -> Result<(), Failure> {
         }
         Command::Approve(given) => answer(client, Verdict::Approve, given).await,
         Command::Reject(given) => answer(client, Verdict::Reject, given).await,
-    }
-}
-
-fn emit(format: Format, data: serde_json::Value, table: impl FnOnce() -> String) -> Result<(), Failure> {
-    match format {
-        Format::Table => print(table()),
-        Format::Json => print(format!("{data:#}")),
-        Format::Yaml => print(get::yaml(&data)?),
     }
 }
 
@@ -87,10 +77,7 @@ async fn start(client: &Client, given: args::Rollout) -> Result<(), Failure> {
     };
     let outcomes =
         [client.start_rollout(&Start { goal, scope, strategy: pace.into(), options: change.options() }).await?];
-    match output {
-        Format::Table => change::report(&outcomes, change.dry_run)?,
-        format => emit(format, json!(outcomes[0].rollout), String::new)?,
-    }
+    emit(output, &outcomes[0].rollout, |_| change::report(&outcomes, change.dry_run))?;
     if change.wait && !change.dry_run { wait::rollouts(client, &outcomes, change.timeout).await } else { Ok(()) }
 }
 

@@ -18,12 +18,12 @@ use super::{
     config::{self, connect},
     connected,
     get::{self, Versions},
-    output::{note, print, row},
+    output::{emit_rows, note, print, row},
 };
 use crate::{
     client::Client,
     model::{
-        api::Kind,
+        api::{Kind, List},
         period::Period,
         signin::{ChangePassword, NewSecret},
     },
@@ -78,7 +78,8 @@ async fn manage_contexts(command: ContextCommand) -> Result<(), Failure> {
                 let session = ends.map_or("signed out".to_owned(), ending);
                 rows.push(row![if is_current { "*" } else { "" }, name, server, user.unwrap_or("-"), session]);
             }
-            get::list(output, "contexts", &items, &["CURRENT", "NAME", "SERVER", "USER", "SESSION"], rows)
+            let header = ["CURRENT", "NAME", "SERVER", "USER", "SESSION"];
+            emit_rows(output, List { items }, &header, rows, "No contexts found.")
         }
         ContextCommand::Use { name } => {
             Contexts::load()?.named(&name)?;
@@ -106,8 +107,9 @@ async fn manage_secrets(client: &Client, command: SecretCommand) -> Result<(), F
         SecretCommand::Rotate { account, ttl, overlap } => (account, ttl, Some(overlap)),
         SecretCommand::List { account, output } => {
             let items = client.secrets(&full_name(account).await?).await?;
-            let rows = items.iter().map(|it| row![it.id, format!("{:.0}", it.created_at), ending(it.expires_at)]);
-            return get::list(output, "secrets", &items, &["ID", "CREATED", "VALID"], rows.collect());
+            let rows =
+                items.iter().map(|it| row![it.id, format!("{:.0}", it.created_at), ending(it.expires_at)]).collect();
+            return emit_rows(output, List { items }, &["ID", "CREATED", "VALID"], rows, "No secrets found.");
         }
         SecretCommand::Revoke { account, id } => {
             // Given the whole secret, only its id goes into the request's path.
