@@ -62,6 +62,11 @@ pub(super) enum Place {
 }
 
 impl Config {
+    /// Someone may have put a password into the file, so an error never quotes its lines.
+    pub fn read(path: &Path) -> Result<(Self, Origin), Failure> {
+        Ok(files::read_one(path)?.config().map_err(Refusal::from)?)
+    }
+
     pub async fn place(&self, base: &Path) -> Result<Place, Problem> {
         let refuse = |key: &str, message: &str| Err(problem::Path::of(key).problem(message));
         match (&self.identity_dir, &self.identity_secret, &self.openshift) {
@@ -97,8 +102,7 @@ impl TryFrom<String> for AllowedOffer {
 }
 
 pub async fn run(path: &Path, stop: CancellationToken) -> Result<(), Failure> {
-    // Someone may have put a password into the file, so an error never quotes its lines.
-    let (mut config, origin): (Config, Origin) = files::read_one(path)?.config().map_err(Refusal::from)?;
+    let (mut config, origin) = Config::read(path)?;
     let refuse = |section: &str, problem: Problem| {
         Refusal::from(vec![origin.diagnose(problem.under(&problem::Path::of(section)))])
     };

@@ -112,7 +112,7 @@ async fn import(file: &Path, path: &Path) -> Result<(), Failure> {
     let file = files::read_one(file)?;
     let seed = Secret::from(format!("{}\n", file.text.trim()));
     let fingerprint = fingerprint(&seed, &file.name)?;
-    let (config, origin): (Config, _) = files::read_one(path)?.config().map_err(Refusal::from)?;
+    let (config, origin) = Config::read(path)?;
     let refuse = |problem: problem::Problem| Refusal::from(vec![origin.diagnose(problem)]);
     let base = path.parent().unwrap_or(Path::new("."));
     let put = async |shelf: &(dyn Shelf + 'static)| {

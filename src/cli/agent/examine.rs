@@ -14,14 +14,12 @@ use crate::{
     cli::{
         Failure,
         doctor::{disk, misconfigured, remote},
-        files,
     },
     client::{Client, ServerUrl},
     model::{
         api::Refusal,
         finding::Finding,
         problem::{self, Problem},
-        source::Origin,
     },
     pki::{seed::Seed, tls, token::Token},
     providers::{openshift, postgres, secrets, vsphere},
@@ -29,13 +27,9 @@ use crate::{
 
 const NEW_TOKEN: &str = "start it with FRACTAL_TOKEN set to what `fractald token create --environment NAME` prints";
 
-fn read(path: &Path) -> Result<(Config, Origin), Failure> {
-    Ok(files::read_one(path)?.config().map_err(Refusal::from)?)
-}
-
 /// Whether it has only known fields, each of its type.
 pub fn is_well_formed(path: &Path) -> bool {
-    read(path).is_ok()
+    Config::read(path).is_ok()
 }
 
 /// `images` and `port_groups` are for vSphere.
@@ -44,7 +38,7 @@ pub async fn examine(path: &Path, images: &[String], port_groups: &[String]) -> 
 }
 
 async fn look(path: &Path, images: &[String], port_groups: &[String]) -> Result<Vec<Finding>, Failure> {
-    let ((config, origin), base) = (read(path)?, path.parent().unwrap_or(Path::new(".")));
+    let ((config, origin), base) = (Config::read(path)?, path.parent().unwrap_or(Path::new(".")));
     let refuse = |problem: Problem| Refusal::from(vec![origin.diagnose(problem)]);
     let within = |section: &'static str| move |problem: Problem| refuse(problem.under(&problem::Path::of(section)));
     let place = config.place(base).await.map_err(refuse)?;
