@@ -121,9 +121,8 @@ pub async fn run(path: &Path, stop: CancellationToken) -> Result<(), Failure> {
             serve(config, stores, place, ProviderKind::OpenShift, provider, stop).await
         }
         (None, Some(section), None) => {
-            let provider = async |site| {
-                vsphere::Vsphere::new(section, base, site).await.map_err(|problem| refuse("vsphere", problem))
-            };
+            let provider =
+                async |site| vsphere::Vsphere::new(section, base, site).map_err(|problem| refuse("vsphere", problem));
             serve(config, stores, place, ProviderKind::Vsphere, provider, stop).await
         }
         (None, None, Some(section)) => {

@@ -53,7 +53,7 @@ async fn look(path: &Path, images: &[String], port_groups: &[String]) -> Result<
         (None, Some(section), None) => {
             // No resource has this mark, and none needs to be known as the agent's.
             let nobody = Site { install: uuid::Uuid::nil(), environment: "doctor".parse().expect("it is a label") };
-            let provider = vsphere::Vsphere::new(section, base, nobody).await.map_err(within("vsphere"))?;
+            let provider = vsphere::Vsphere::new(section, base, nobody).map_err(within("vsphere"))?;
             let findings = provider.examine(images, port_groups).await;
             provider.close().await;
             findings

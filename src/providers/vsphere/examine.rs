@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Vsphere,
-    entity::{Detail, Entity},
+    entity::Entity,
     error::{Error, Result},
     inventory::Inventory,
     privileges::{CLONE, DEPLOY, NEEDS, Need, Place},
@@ -126,9 +126,7 @@ impl Vsphere {
             found.push(vm::template(self, image).await.map(|it| one(Place::Template, it)));
         }
         let inventory = self.vcenter.inventory();
-        let datastore =
-            inventory.configured("datastore", &inventory.placement().datastore, |it| *it == Detail::Datastore);
-        found.push(datastore.map(|it| one(Place::Datastore, it)).map_err(Error::from));
+        found.push(inventory.datastore().map(|it| one(Place::Datastore, it)).map_err(Error::from));
         found.extend([folder_targets(&inventory), network_targets(&inventory)]);
         found.extend(port_groups.iter().map(|name| Ok(one(Place::PortGroup, inventory.network(name)?))));
         found

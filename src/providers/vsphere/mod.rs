@@ -83,7 +83,7 @@ impl Offer {
 
 impl Vsphere {
     /// Checks the config and its files, and does not contact vCenter. Paths are relative to `base`.
-    pub async fn new(config: Config, base: &std::path::Path, site: Site) -> Result<Self, Problem> {
+    pub fn new(config: Config, base: &std::path::Path, site: Site) -> Result<Self, Problem> {
         let (url, placement) = (config.endpoint()?, config.placement()?);
         let endpoint = Arc::new(Endpoint::new(url, tls::client_config(&config, base)?)?);
         let account = Account::new(config.username, base.join(&config.password_file));

@@ -66,7 +66,7 @@ impl Guest {
     pub fn wanted(job: &Job, shape: &Shape, vm: Option<&State>) -> Result<Self, Fault> {
         let (stored, report) = (decoded(vm, STATE).unwrap_or(Value::Null), decoded::<Report>(vm, REPORT));
         let asked = has_work(job, shape);
-        // A VM from before there was any of this stays as it is until it is asked for something.
+        // Without the stamp it would need a restart, which is not worth it until the guest is asked for something.
         if !asked && vm.is_some_and(|vm| vm.option(boot::BOOT).is_empty()) {
             return Ok(Self::default());
         }

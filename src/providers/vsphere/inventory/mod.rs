@@ -218,13 +218,17 @@ impl Inventory {
     }
 
     /// What the agent's config names under `key`.
-    pub fn configured(&self, key: &str, text: &str, fits: fn(&Detail) -> bool) -> Result<Arc<Entity>, Fault> {
+    fn configured(&self, key: &str, text: &str, fits: fn(&Detail) -> bool) -> Result<Arc<Entity>, Fault> {
         let matches = self.matching(text, |entity| fits(&entity.detail));
         self.one(&matches, key, text, &format!("`{key}` in the agent's config"))
     }
 
     pub fn cluster(&self) -> Result<Arc<Entity>, Fault> {
         self.configured("cluster", &self.placement.cluster, |detail| matches!(detail, Detail::Cluster { .. }))
+    }
+
+    pub fn datastore(&self) -> Result<Arc<Entity>, Fault> {
+        self.configured("datastore", &self.placement.datastore, |detail| *detail == Detail::Datastore)
     }
 
     pub fn switch(&self) -> Result<Arc<Entity>, Fault> {

@@ -6,7 +6,7 @@ use super::{
     super::{
         Vsphere, collector,
         config::names,
-        entity::{Detail, Entity},
+        entity::Entity,
         error::{Error, Result},
         events,
         inventory::Inventory,
@@ -98,10 +98,7 @@ pub async fn template(provider: &Vsphere, text: &str) -> Result<Arc<Entity>> {
 
 async fn location(provider: &Vsphere, job: &Job, shape: &Shape) -> Result<Element> {
     let vcenter = &provider.vcenter;
-    let datastore = |inventory: &Inventory| {
-        inventory.configured("datastore", &inventory.placement().datastore, |detail| *detail == Detail::Datastore)
-    };
-    let (cluster, datastore) = vcenter.look_up(|inventory| Ok((inventory.cluster()?, datastore(inventory)?))).await?;
+    let (cluster, datastore) = vcenter.look_up(|inventory| Ok((inventory.cluster()?, inventory.datastore()?))).await?;
     let pool = provider.surroundings.pool(vcenter, shape.machine.resource_pool.as_deref(), true).await?;
     let host = host(vcenter, job, &cluster, &datastore).await?;
     Ok(Element::new("location")
