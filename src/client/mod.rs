@@ -1,6 +1,7 @@
 //! The typed API client of the CLI, the TUI and the agent.
 
 mod access;
+mod adoption;
 mod audit;
 mod backup;
 mod ca;
