@@ -132,3 +132,10 @@ fn a_panic_restores_the_terminal_before_it_is_reported() {
     assert!(screen.contents().contains("\non purpose") && !screen.alternate_screen(), "{}", screen.contents());
     assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
 }
+
+#[test]
+fn a_group_that_shares_with_everyone_says_so() {
+    let mut estate = fixture();
+    estate["groups"][0]["spec"]["share"] = json!([{"everyone": true}]);
+    Session::of(LARGE, &estate).press("6").shows("everyone").press("\r").shows("everyone  every Fractal");
+}

@@ -8,7 +8,7 @@ use super::{Spec, Subject, cells};
 use crate::{
     model::{
         api::Kind,
-        group::Dimension,
+        group::{Dimension, Share},
         status::{GroupView, PolicyView},
     },
     tui::{
@@ -113,14 +113,19 @@ fn usage(dimension: &Dimension) -> Span<'static> {
     }
 }
 
+fn shared_with(shares: &[Share]) -> String {
+    if shares.iter().any(|share| share.everyone) {
+        "everyone".to_owned()
+    } else {
+        joined(shares.iter().flat_map(|share| &share.with))
+    }
+}
+
 fn group_row(name: &str, group: &GroupView) -> Arc<Row> {
     let spec = &group.document.spec;
     let mut cells = cells![Tone::Plain.on(name)];
     cells.extend(dimensions(group).map(|it| Cell::ranked(-i64::try_from(it.used).unwrap_or(i64::MAX), usage(&it))));
-    cells.extend(cells![
-        Tone::Plain.on(joined(spec.share.iter().flat_map(|share| &share.with))),
-        Tone::Faint.on(one_line(&spec.description)),
-    ]);
+    cells.extend(cells![Tone::Plain.on(shared_with(&spec.share)), Tone::Faint.on(one_line(&spec.description))]);
     Row::new(name, Subject::Named(Kind::ResourceGroup, name.to_owned()), cells, "")
 }
 
@@ -154,10 +159,9 @@ pub fn group(sheet: &mut Sheet, estate: &Estate, group: &GroupView) {
             ("Inline Blueprints", if spec.inline_blueprints { "allowed" } else { "" }.to_owned()),
         ],
     );
-    let shares = spec
-        .share
-        .iter()
-        .map(|share| (joined(&share.with), share.fractals.as_ref().map_or("every Fractal".to_owned(), joined)));
+    let shares = spec.share.iter().map(|share| {
+        (shared_with(std::slice::from_ref(share)), share.fractals.as_ref().map_or("every Fractal".to_owned(), joined))
+    });
     sheet.facts("Shares with", shares);
     super::access::members(sheet, &spec.members);
 }
