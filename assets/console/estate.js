@@ -26,7 +26,7 @@ export const estate = {
   /** @type {Approval[]} */
   approvals: [],
   /** Each grows when its kind may have changed, so that a page knows when to ask again. */
-  stamps: { systems: 0, audit: 0, fractals: 0, offers: 0, groups: 0, rollouts: 0, approvals: 0 },
+  stamps: { audit: 0, fractals: 0, offers: 0, groups: 0, rollouts: 0, approvals: 0 },
 };
 
 /** The kinds that the stream only names, and where each is kept. */
@@ -98,7 +98,6 @@ function take(feed) {
   }
   for (const drift of feed.drift) estate.drift.get(`${drift.group}/${drift.system}`)?.push(drift);
   estate.environments = feed.environments;
-  if (feed.complete || feed.systems.length + feed.removed.length > 0) estate.stamps.systems++;
   if (feed.complete || feed.audit.length > 0) estate.stamps.audit++;
   for (const kind of feed.relist) stale.add(kind);
   redraw();

@@ -9,11 +9,9 @@ import { holds } from "../session.js";
 import { forecast } from "../ui/changes.js";
 import { icon } from "../ui/icons.js";
 import { button, card, empty, facts, link, loaded, note, pageHead } from "../ui/parts.js";
-import { ROLLOUTS, TARGETS, badge, explain, legend, spelled } from "../ui/states.js";
+import { ONGOING, ROLLOUTS, TARGETS, badge, explain, legend, spelled } from "../ui/states.js";
 import { stacked, table } from "../ui/table.js";
 import { capital, counted, person, prose, when } from "../ui/words.js";
-
-const ONGOING = ["Running", "Waiting", "Paused", "Halted", "RollingBack"];
 
 /** @type {Dictionary<{meaning: string, states: string[]}>} */
 const ORDERS = {

@@ -17,7 +17,7 @@ const FATES = {
 const EFFECTS = { add: ["good", "+"], change: ["busy", "~"], replace: ["warn", "±"], remove: ["bad", "−"] };
 
 /** @param {Json} before @param {Json} after */
-export function fromTo(before, after) {
+function fromTo(before, after) {
   return h(
     "span.from-to",
     before !== null && h("del", h("span.unseen", "from "), plain(before)),

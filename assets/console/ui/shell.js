@@ -7,6 +7,7 @@ import { currentPath, href } from "../router.js";
 import { session, signOut } from "../session.js";
 import { icon } from "./icons.js";
 import { iconButton, linkButton, note } from "./parts.js";
+import { ONGOING } from "./states.js";
 import { themeButton } from "./theme.js";
 import { toast, toastView } from "./toast.js";
 import { capital, person } from "./words.js";
@@ -36,7 +37,7 @@ function navigation() {
     entry("drift", "activity", count([...estate.drift.values()].flat(), "open", "contested")),
     entry("debt", "chart"),
     h("p", "Changes"),
-    entry("rollouts", "rollout", count(estate.rollouts, "Running", "Waiting", "Paused", "Halted", "RollingBack")),
+    entry("rollouts", "rollout", count(estate.rollouts, ...ONGOING)),
     entry("approvals", "approval", count(estate.approvals, "Pending")),
     h("p", "Automate"),
   ];

@@ -42,6 +42,9 @@ export const ROLLOUTS = {
   Superseded: ["idle", "A later rollout took over."],
 };
 
+/** The states of a rollout that has not ended. */
+export const ONGOING = ["Running", "Waiting", "Paused", "Halted", "RollingBack"];
+
 /** @type {States} */
 export const TARGETS = {
   Healthy: ["good", "It has the change, and is ready."],
