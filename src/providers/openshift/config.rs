@@ -9,7 +9,7 @@ use std::{
 
 use kube::{
     Client,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use serde::Deserialize;
 
@@ -145,11 +145,17 @@ pub struct Connection {
 }
 
 impl Credentials {
-    /// It changes when the kubeconfig does.
+    /// It changes when the kubeconfig does, or a token that the client does not read again by itself.
     pub fn version(&self) -> Option<String> {
         match self {
             Self::Pod => None,
-            Self::File { file, .. } => std::fs::read(file).ok().map(digest),
+            Self::File { file, .. } => {
+                let mut bytes = std::fs::read(file).ok()?;
+                let users = Kubeconfig::read_from(file).map(|it| it.auth_infos).unwrap_or_default();
+                let tokens = users.iter().filter_map(|user| trimmed_token(user.auth_info.as_ref()?));
+                bytes.extend(tokens.flat_map(String::into_bytes));
+                Some(digest(bytes))
+            }
         }
     }
 
@@ -174,6 +180,14 @@ impl Credentials {
     }
 }
 
+/// The token of a `tokenFile` that also has a line ending, which the client would put into its header.
+fn trimmed_token(user: &AuthInfo) -> Option<String> {
+    let file = user.token_file.as_ref().filter(|_| user.token.is_none())?;
+    let text = std::fs::read_to_string(file).ok()?;
+    let token = text.trim_start_matches('\u{feff}').trim();
+    (token.len() < text.len()).then(|| token.to_owned())
+}
+
 async fn read(file: &FilePath, context: Option<&str>) -> Result<kube::Config, Problem> {
     let shown = file.display();
     let unusable = |error: KubeconfigError| {
@@ -192,6 +206,9 @@ async fn read(file: &FilePath, context: Option<&str>) -> Result<kube::Config, Pr
     }
     let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)?;
+    if let Some(token) = trimmed_token(&config.auth_info) {
+        config.auth_info.token = Some(token.into());
+    }
     // What is not encrypted goes through no proxy.
     let proxy = config.proxy_url.take().filter(|_| config.cluster_url.scheme_str() == Some("https"));
     config.proxy_url = match proxy.as_ref().map(|proxy| (proxy, proxy.scheme_str())) {
@@ -209,6 +226,9 @@ async fn read(file: &FilePath, context: Option<&str>) -> Result<kube::Config, Pr
 
 #[cfg(test)]
 mod tests {
+    use secrecy::ExposeSecret;
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -228,6 +248,28 @@ mod tests {
         assert_eq!(check("Deployment.apps"), Ok(["Deployment.apps".to_owned()].into()));
         for bad in ["deployments.apps", "apps/v1/Deployment", "*", "Deployment."] {
             assert_eq!(check(bad).unwrap_err().path, Path::of("kinds.0"), "{bad}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_token_file_may_end_in_a_newline_and_still_rotate() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, token) = (folder.path().join("kubeconfig"), folder.path().join("token"));
+        let kubeconfig = json!({
+            "current-context": "a",
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [{"name": "a", "cluster": {"server": "http://cluster.test"}}],
+            "users": [{"name": "a", "user": {"tokenFile": token}}],
+        });
+        std::fs::write(&file, kubeconfig.to_string()).unwrap();
+        let (credentials, mut version) = (Credentials::File { file: file.clone(), context: None }, None);
+        // The last is left to the client.
+        for (text, inline) in [("one\n", Some("one")), ("\u{feff}two\r\n", Some("two")), ("three", None)] {
+            std::fs::write(&token, text).unwrap();
+            let user = read(&file, None).await.unwrap().auth_info;
+            assert_eq!(user.token.as_ref().map(|it| it.expose_secret()), inline);
+            assert_ne!(credentials.version(), version);
+            version = credentials.version();
         }
     }
 
