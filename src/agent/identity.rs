@@ -161,6 +161,19 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_restart_keeps_its_seat_and_a_copy_of_the_directory_gets_another() {
+        let [original, copy] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let shelf: &dyn Shelf = &Directory::open(original.path()).unwrap();
+        shelf.renewed(&identity("key", "certificate"), &Secret::from("07".repeat(32))).await.unwrap();
+        let seat = shelf.seat().await.unwrap();
+        for entry in std::fs::read_dir(original.path()).unwrap().map(|entry| entry.unwrap()) {
+            std::fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
+        }
+        assert_eq!(Directory::open(original.path()).unwrap().seat().await.unwrap(), seat);
+        assert_ne!(Directory::open(copy.path()).unwrap().seat().await.unwrap(), seat);
+    }
+
+    #[tokio::test]
     async fn an_imported_seed_destroys_none() {
         let folder = tempfile::tempdir().unwrap();
         let shelf: &dyn Shelf = &Directory::open(folder.path()).unwrap();

@@ -1,10 +1,10 @@
-//! The pages that are generated from the binary. `./just docs` writes them again.
+//! The pages that are generated from the binary, which `./just docs` writes again, and those that name tests.
 
 use std::path::Path;
 
 use serde_json::Value;
 
-use crate::{support::Site, trust::Caller};
+use crate::{layout::files, support::Site, trust::Caller};
 
 fn assert_current(page: &str, generated: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(page);
@@ -54,4 +54,21 @@ fn the_offer_reference_is_current() {
     }
     assert_current("offers.md", &page);
     assert_current("offers.json", &site.cli("get offers -o json").ok());
+}
+
+#[test]
+fn every_test_that_a_page_names_exists() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut sources = [files(&root.join("src")), files(&root.join("tests"))].concat();
+    sources.retain(|file| file.extension().is_some_and(|kind| kind == "rs"));
+    let code = String::from_iter(sources.iter().map(|file| std::fs::read_to_string(file).unwrap()));
+    let is_in_name = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+    let functions = Vec::from_iter(code.split("fn ").filter_map(|rest| rest.split(|c: char| !is_in_name(c)).next()));
+    for page in ["docs/failure-cases.md", "docs/reliability.md"] {
+        let text = std::fs::read_to_string(root.join(page)).expect(page);
+        let quoted = text.split('`').skip(1).step_by(2);
+        let names = quoted.filter(|name| name.chars().all(is_in_name) && name.split('_').count() >= 4);
+        let missing = Vec::from_iter(names.filter(|name| !functions.contains(name)));
+        assert!(missing.is_empty(), "{page} names tests that do not exist: {missing:?}");
+    }
 }

@@ -23,7 +23,7 @@ const MAY_USE: [(&str, &[&str]); 15] = [
 ];
 const PURE: [&str; 5] = ["model", "expr", "diff", "catalog", "compiler"];
 
-fn files(directory: &Path) -> Vec<PathBuf> {
+pub fn files(directory: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
     entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }

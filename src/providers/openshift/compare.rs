@@ -331,6 +331,15 @@ mod tests {
     }
 
     #[test]
+    fn what_the_api_server_respells_fills_in_or_drops_as_empty_is_no_change() {
+        let owned = [(MANAGER, json!({"f:x": {}}))];
+        let found = json!({"hard": {"cpu": "1"}, "dnsPolicy": "ClusterFirst"});
+        let wanted = |selector: Value| json!({"hard": {"cpu": "1000m"}, "nodeSelector": selector, "volumes": []});
+        assert_eq!(changes(wanted(json!({})), found.clone(), &owned), [""; 0]);
+        assert_eq!(changes(wanted(json!({"zone": "a"})), found, &owned).len(), 1);
+    }
+
+    #[test]
     fn erased_ownership_is_itself_a_change() {
         assert_eq!(changes(json!({}), json!({}), &[]), [r#"metadata.managedFields "fractald" null -"#]);
     }

@@ -281,7 +281,7 @@ fn addresses(entry: &Element) -> impl Iterator<Item = &str> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::error::MethodFault, *};
 
     fn chosen(reported: &[(&str, &[&str])]) -> Option<String> {
         let entry = |(mac, ips): &(&str, &[&str])| Element::new("n").fields("ipAddress", *ips).field("macAddress", mac);
@@ -298,6 +298,24 @@ mod tests {
         assert_eq!(chosen(&[bridge, ("0a", &["fe80::1"])]), None);
         assert_eq!(chosen(&[bridge]), None);
         assert_eq!(chosen(&[("0a", &[])]).unwrap(), "172.17.0.1");
+    }
+
+    #[test]
+    fn a_vm_without_its_configuration_or_with_a_withheld_property_has_no_known_state() {
+        let doubt = |properties: &Element, withheld: Option<MethodFault>| {
+            let reference = MoRef::new("VirtualMachine", "vm-1");
+            let object = Object { reference, properties: properties.clone(), withheld };
+            Machine::parse(&mark::tests::site(), &object).0.state.err()
+        };
+        let bare =
+            Element::new("vm").field("runtime.connectionState", "connected").field("runtime.powerState", "poweredOn");
+        assert!(doubt(&bare, None).unwrap().contains("no configuration"));
+
+        let sized = bare.field("config.hardware.numCPU", 1).field("config.hardware.memoryMB", 32);
+        let whole = sized.with(Element::new("config.hardware.device"));
+        assert_eq!(doubt(&whole, None), None);
+        let fault = MethodFault { kind: "SystemError".to_owned(), message: String::new(), privileges: Vec::new() };
+        assert!(doubt(&whole, Some(fault)).unwrap().contains("withholds"));
     }
 
     #[test]

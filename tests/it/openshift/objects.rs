@@ -160,6 +160,9 @@ fn on_openshift_the_cluster_chooses_the_user_and_default_deny_spares_dns_the_rou
         let security = &pod_spec(&object)["securityContext"];
         assert_eq!([&security["runAsUser"], &security["fsGroup"]], [&Value::Null; 2]);
     }
+    // The paths below are TCP's, and most look-ups use UDP.
+    let to_dns = shop.the("networkpolicy", "platform")["spec"]["egress"][0]["ports"].take();
+    assert!(to_dns.as_array().unwrap().contains(&json!({"protocol": "UDP", "port": 5353})), "{to_dns}");
     let mut network = super::policies::Network::of(&shop);
     network.add_outsider("router", json!({"policy-group.network.openshift.io/ingress": ""}), json!({}));
     network.add_outsider("prometheus", json!({"network.openshift.io/policy-group": "monitoring"}), json!({}));

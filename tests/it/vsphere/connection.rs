@@ -17,6 +17,9 @@ fn one_session_is_renewed_on_expiry_and_closed_on_exit() {
 
     assert!(dc.agent.stop().success());
     dc.vcenter.wait_for_sessions(0);
+    // `SessionIsActive` and `TerminateSession` would need the Sessions privileges.
+    let calls = dc.vcenter.all_calls();
+    assert!(!calls.keys().any(|method| method.contains("Session")), "{calls:?}");
 }
 
 #[test]

@@ -37,6 +37,22 @@ fn a_clone_that_shows_neither_a_task_nor_a_vm_is_adopted_when_it_appears() {
 }
 
 #[test]
+fn a_name_that_stays_taken_by_nothing_visible_is_an_error_and_makes_no_second_vm() {
+    let mut dc = Datacenter::start(QUICK_CYCLES);
+    dc.vcenter.order("clone-delay?ms=3600000&hidden");
+    dc.site.apply(&lone_vm("billing", ""));
+    dc.vcenter.wait_for_calls("CloneVM_Task", 1);
+    dc.agent.kill();
+    // So a clone under any other name would show at once.
+    dc.vcenter.order("clone-delay?ms=0");
+    dc.agent.restart();
+
+    dc.wait_for("vm", "Failed", "already exists");
+    assert!(dc.vcenter.calls("CloneVM_Task") >= 3, "the first refusal only makes it look again");
+    assert_eq!(dc.vcenter.vms(), []);
+}
+
+#[test]
 fn a_slow_power_on_is_started_once_even_across_a_restart() {
     let mut dc = Datacenter::start(QUICK_CYCLES);
     dc.vcenter.order("task-delay?method=PowerOnVM_Task&ms=3600000");

@@ -50,6 +50,7 @@ fn a_task_that_fails_late() {
     // Every cycle looks at the VM, and that must not start the task again each time.
     dc.agent.wait_for_cycles(15);
     assert!(dc.vcenter.calls("PowerOnVM_Task") < 7, "{:?}", dc.vcenter.writes());
+    assert_ne!(dc.site.status("billing")["components"]["vm"]["phase"], "Ready");
 
     dc.vcenter.mend("PowerOnVM_Task");
     dc.site.wait_for_phase("billing", "Ready");

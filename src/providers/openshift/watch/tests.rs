@@ -93,6 +93,21 @@ async fn what_an_expired_or_silent_watch_missed_is_found_on_every_page() {
 }
 
 #[tokio::test]
+async fn a_silent_watch_lists_again_by_itself_after_75_seconds() {
+    let server = Arc::new(Server::default());
+    let (_, cache, _watches) = watching(&server).await;
+    cache.in_step(Kind::CORE).await.unwrap();
+
+    *server.services.lock().unwrap() = vec!["a"];
+    // Only for the jump: a paused clock would run on to each request's timeout.
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(75)).await;
+    tokio::time::resume();
+    let changed = tokio::time::timeout(Duration::from_secs(30), cache.changed()).await;
+    assert_eq!(changed.unwrap(), ids(&["a"]));
+}
+
+#[tokio::test]
 async fn one_refusal_goes_unnoticed_and_more_are_a_fault_that_clears() {
     let (_, cache, _watches) = watching(&Arc::new(Server { refusals: 1.into(), ..Server::default() })).await;
     assert_eq!(cache.in_step(Kind::CORE).await, Ok(()));
