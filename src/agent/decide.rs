@@ -63,7 +63,7 @@ pub(super) fn decide(
         };
     // A VM that was restored to its earlier disk stays so through every change but that to yet another template.
     let was_restored = |found: &Found| {
-        let open = last.drift.iter().filter(|it| it.repaired_at.is_none() && it.change.field == SYSTEM_DISK);
+        let open = last.drift.iter().filter(|it| it.is_open() && it.change.field == SYSTEM_DISK);
         open.map(|it| &it.change)
             .any(|was| found.changes.iter().any(|it| it.field == was.field && it.wanted == was.wanted))
     };
@@ -151,13 +151,9 @@ fn remove(observed: &Observed) -> Verdict {
         Observed::Ours(found) if found.blockers.is_empty() => {
             Verdict { step: Some(Step::Delete), ..verdict(Phase::Deleting, "deleting it") }
         }
-        Observed::Ours(found) => verdict(
-            Phase::Deleting,
-            format!(
-                "deleting it would harm {}, which is in it or attached to it; move or remove that first",
-                found.blockers.join(", ")
-            ),
-        ),
+        Observed::Ours(found) => {
+            verdict(Phase::Deleting, super::provider::Fault::blocked("it", &found.blockers).to_string())
+        }
         // Whatever has taken its name is not ours to remove.
         _ => Verdict { condition: Some(Condition::Removed), ..verdict(Phase::Deleting, "removed") },
     }

@@ -29,7 +29,7 @@ fn short(change: &Change) -> Change {
 /// Closes the drift that is gone and opens what is new. In mid-repair nothing is opened: a VM that
 /// we have shut down to resize it has not drifted to "off".
 pub(super) fn note_drift(report: &mut Report, changes: &[Change], repairing: bool, now: Timestamp) {
-    for drift in report.drift.iter_mut().filter(|drift| drift.repaired_at.is_none()) {
+    for drift in report.drift.iter_mut().filter(|drift| drift.is_open()) {
         match changes.iter().find(|change| change.is_of(&drift.change)) {
             None => drift.repaired_at = Some(now),
             Some(change) if !repairing => {

@@ -32,7 +32,7 @@ pub(super) struct Moment {
 }
 
 fn open(report: &Report) -> impl Iterator<Item = &Drift> {
-    report.drift.iter().filter(|drift| drift.repaired_at.is_none())
+    report.drift.iter().filter(|drift| drift.is_open())
 }
 
 impl Moment {

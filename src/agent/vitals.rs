@@ -158,7 +158,7 @@ impl Vitals {
         let role = if state.waits_for_identity { Role::Standby } else { turn.map_or(Role::Starting, |it| it.role) };
         let roles = Role::ALL.iter().map(|own| ([own.to_string()], *own == role));
         page.gauges("fractald_agent_lease", "1 for the state that its lease is in", ["state"], roles);
-        page.gauge("fractald_agent_paused", "Whether its `pause` file stops its writes", Some(state.paused));
+        page.gauge("fractald_agent_paused", "Whether a local pause stops its writes", Some(state.paused));
         let (queued, running) = turn.map(|turn| (turn.queued, turn.running)).unzip();
         page.gauge("fractald_agent_queued", "Components that wait for a look, now or after a delay", queued);
         page.gauge("fractald_agent_running", "Components that it works on", running);

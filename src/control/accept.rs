@@ -141,7 +141,7 @@ async fn findings(transaction: &mut Transaction, system: &System, request: &Acce
         let mut reported =
             transaction.get(&records::reported(&intent.environment, system.uid)).await?.unwrap_or_default();
         let drift = reported.components.remove(&intent.id).unwrap_or_default().drift;
-        let open = drift.into_iter().filter(|drift| drift.repaired_at.is_none()).map(|drift| drift.change);
+        let open = drift.into_iter().filter(|drift| drift.is_open()).map(|drift| drift.change);
         for change in open.filter(|change| request.field.as_ref().is_none_or(|field| *field == change.field)) {
             let parameter = parameter_behind(&intent.offer, &change.field).filter(|_| !change.found.is_null());
             let why = "no parameter stands for that; name the component and the field of what you do accept";

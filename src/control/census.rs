@@ -75,7 +75,7 @@ impl Control {
             *phases.entry((system.document.spec.environment.clone(), phase)).or_default() += 1;
             for intent in &system.intents {
                 let found = reports.get(&intent.id).into_iter().flat_map(|report| &report.drift);
-                for open in found.filter(|drift| drift.repaired_at.is_none()) {
+                for open in found.filter(|drift| drift.is_open()) {
                     let state = if open.is_contested() { DriftState::Contested } else { DriftState::Open };
                     *drift.entry((intent.environment.clone(), state)).or_default() += 1;
                 }

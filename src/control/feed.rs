@@ -161,7 +161,7 @@ async fn touched_by(transaction: &mut Transaction, keys: Vec<String>) -> Result<
                 _,
             ) => {}
             ("unmatched" | "debt" | "cordon" | "unclaimed" | "backup" | "restore", _) => {}
-            ("signin" | "webhook" | "receipt", _) => {}
+            ("signin" | "webhook" | "receipt" | "woken" | "errand" | "answer" | "escrow", _) => {}
             _ => touched.lists.extend(LISTED),
         }
     }

@@ -1,6 +1,6 @@
 //! Heartbeats: one writer for each environment, and what that writer can do.
 
-use std::{sync::Mutex, time::Duration};
+use std::{collections::BTreeMap, sync::Mutex, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -19,25 +19,19 @@ use crate::model::{
     protocol::{Heartbeat, LEASE, Standing},
 };
 
-/// Less than half of the margin by which an agent stops writing early.
-const SLIP: Duration = Duration::from_secs(2);
+/// Each Environment's latest heartbeat that this server knows of, and since when. No time of day decides that a lease
+/// is over: a clock that steps, or differs from another server's, would make a live one look expired.
+#[derive(Default)]
+pub(super) struct Sightings(Mutex<BTreeMap<EnvironmentName, (Timestamp, Instant)>>);
 
-/// When this server started or its clock last stepped, by both clocks. A step makes a live lease look expired, and its
-/// holder would go on writing.
-pub(super) struct Steadiness(Mutex<(Instant, Timestamp)>);
-
-impl Steadiness {
-    pub fn new(now: Timestamp) -> Self {
-        Self(Mutex::new((Instant::now(), now)))
-    }
-
-    /// Whether the clock has run evenly for long enough to tell that a lease is over.
-    fn spans_a_lease(&self, now: Timestamp) -> bool {
-        let mut since = self.0.lock().expect("nothing panics under this lock");
-        if now.duration_since(since.1 + since.0.elapsed()).unsigned_abs() > SLIP {
-            *since = (Instant::now(), now);
-        }
-        since.0.elapsed() >= LEASE
+impl Sightings {
+    /// Notes the heartbeat, and tells for how long it has been the latest.
+    fn age(&self, environment: &EnvironmentName, beat: Timestamp) -> Duration {
+        let mut all = self.0.lock().expect("nothing panics under this lock");
+        let known = all.get(environment).filter(|(known, _)| *known == beat);
+        let since = known.map_or_else(Instant::now, |(_, since)| *since);
+        all.insert(environment.clone(), (beat, since));
+        since.elapsed()
     }
 }
 
@@ -49,12 +43,12 @@ impl Control {
         beat: &Heartbeat,
     ) -> Result<Standing> {
         transact!(self.begin(principal, Permission::Serve(environment)), |transaction| {
-            let (agent, is_steady) = (transaction.caller.name.clone(), self.steadiness.spans_a_lease((self.clock)()));
+            let agent = transaction.caller.name.clone();
             if let Some(objection) = compatibility::objection(PROTOCOL, beat.protocol) {
                 return Err(Reason::Conflict.because(objection));
             }
             assignments::position(&mut transaction, environment, beat.cursor).await?;
-            let lease = renew(&mut transaction, environment, &agent, beat, is_steady).await?;
+            let lease = renew(&mut transaction, environment, &agent, beat, &self.sightings).await?;
             if let Some(found) = beat.findings.as_ref().filter(|_| lease.is_some()) {
                 findings::take(&mut transaction, environment, found).await?;
             }
@@ -74,16 +68,17 @@ async fn renew(
     environment: &EnvironmentName,
     agent: &str,
     beat: &Heartbeat,
-    is_steady: bool,
+    sightings: &Sightings,
 ) -> Result<Option<Lease>> {
     let now = transaction.now;
     let old = transaction.get(&records::lease(environment)).await?;
     let mut pulse = transaction.get(&records::pulse(environment)).await?.unwrap_or_default();
     pulse.standbys.retain(|seat, standby| is_recent(standby.at, now) && *seat != beat.seat);
     let holds = old.as_ref().is_some_and(|old| old.process == beat.process && old.agent == agent);
+    let has_expired = sightings.age(environment, pulse.at) >= LEASE;
     #[cfg(test)]
-    let is_steady = is_steady || crate::model::sabotage::Sabotage::TrustClock.is_on();
-    let has_expired = is_steady && !is_recent(pulse.at, now);
+    let has_expired =
+        has_expired || (crate::model::sabotage::Sabotage::TrustClock.is_on() && !is_recent(pulse.at, now));
     let free = old.as_ref().is_none_or(|old| old.released || old.seat == beat.seat || has_expired);
     #[cfg(test)]
     let free = free || crate::model::sabotage::Sabotage::StealLease.is_on();
@@ -122,6 +117,7 @@ async fn renew(
     }
     super::escrow::deposit(transaction, environment, &lease).await?;
     transaction.put(&records::pulse(environment), &Pulse { at: now, ..pulse });
+    sightings.age(environment, now);
     Ok(Some(lease))
 }
 

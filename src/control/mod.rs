@@ -93,7 +93,7 @@ pub struct Control {
     hasher: signin::Hasher,
     census: census::Kept,
     news: news::News,
-    steadiness: lease::Steadiness,
+    sightings: lease::Sightings,
 }
 
 /// Runs `$body` on a fresh transaction until it commits without a conflict.
@@ -134,7 +134,7 @@ impl Control {
                 }
             });
         Ok(Self {
-            steadiness: lease::Steadiness::new(clock()),
+            sightings: lease::Sightings::default(),
             store,
             clock,
             random,

@@ -87,7 +87,7 @@ fn finding(report: &Report, hold: &str) -> String {
     let message = report.message.replace(&format!("; meanwhile {hold}"), "");
     let held = message.strip_prefix("on hold (").and_then(|rest| rest.strip_suffix(&format!("): {hold}")));
     let message = held.map_or(message.clone(), |what| format!("resuming starts this: {what}"));
-    let open = report.drift.iter().filter(|drift| drift.repaired_at.is_none() && drift.change.field != "exists");
+    let open = report.drift.iter().filter(|drift| drift.is_open() && drift.change.field != "exists");
     open.fold(message, |text, it| {
         format!("{text}; {} is {}, wanted {}", it.change.field, it.change.found, it.change.wanted)
     })

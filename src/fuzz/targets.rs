@@ -163,7 +163,7 @@ fn documents() {
         SETUP.to_owned(),
         include_str!("../../assets/examples/2-three-tier.yaml").to_owned() + &system("three-tier", operated),
         include_str!("../../assets/examples/3-app-server.yaml").to_owned() + &system("app-server", "environment: dc1"),
-        include_str!("../../assets/offers/kafka-topic.yaml").to_owned(),
+        include_str!("../../assets/offers/kafka-topic.yaml").replace("StrimziKafkaTopic", "OwnTopic"),
     ];
     // Comments would take most of the mutations.
     let bare = |line: &str| line.split('#').next().unwrap().to_owned() + "\n";

@@ -62,8 +62,12 @@ impl Drift {
     /// From this many relapses on, something is taken to be fighting over the field.
     pub const FIGHT: u32 = 4;
 
+    pub fn is_open(&self) -> bool {
+        self.repaired_at.is_none()
+    }
+
     pub fn is_contested(&self) -> bool {
-        self.repaired_at.is_none() && self.relapses >= Self::FIGHT
+        self.is_open() && self.relapses >= Self::FIGHT
     }
 }
 

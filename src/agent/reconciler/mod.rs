@@ -42,6 +42,8 @@ use crate::model::{
 
 /// With more, full reads are as much further apart, so that their share of the time stays the same.
 const COMPONENTS_OF_A_RESYNC: f64 = 300.0;
+/// So that what no watch tells of is still found in a stated time.
+const LONGEST_STRETCH: f64 = 10.0;
 /// Between the looks at all components, so that one which has a signal need not wait behind them.
 const STRIDE: Duration = Duration::from_millis(1);
 const STRAYS_REPORTED: usize = 200;
@@ -237,7 +239,8 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             _ => {}
         }
         let pause = if complete || self.link.is_standby() {
-            self.settings.resync.mul_f64((self.ledger.ids().count() as f64 / COMPONENTS_OF_A_RESYNC).max(1.0))
+            let stretch = self.ledger.ids().count() as f64 / COMPONENTS_OF_A_RESYNC;
+            self.settings.resync.mul_f64(stretch.clamp(1.0, LONGEST_STRETCH))
         } else {
             self.settings.resync.min(SURVEY_RETRY)
         };

@@ -37,7 +37,7 @@ fn with_drift(entry: &Entry, verdict: &Verdict, observed: &Observed, moment: &Mo
     // Whoever undoes each repair before it is seen to have worked leaves no relapse to count.
     if let (true, Observed::Ours(found)) = (repairing && writes >= FREE_WRITES, observed) {
         let undone = |drift: &&mut Drift| found.changes.iter().any(|it| it.is_of(&drift.change) && it.by.is_some());
-        let open = report.drift.iter_mut().filter(|drift| drift.repaired_at.is_none());
+        let open = report.drift.iter_mut().filter(|drift| drift.is_open());
         open.filter(undone).for_each(|drift| drift.relapses = drift.relapses.max(Drift::FIGHT));
     }
     report

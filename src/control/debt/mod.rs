@@ -76,7 +76,7 @@ fn matches(intent: &Intent, report: Option<&Report>) -> bool {
 }
 
 fn first_open_drift(report: &Report) -> Option<Timestamp> {
-    report.drift.iter().filter(|drift| drift.repaired_at.is_none()).map(|drift| drift.detected_at).min()
+    report.drift.iter().filter(|drift| drift.is_open()).map(|drift| drift.detected_at).min()
 }
 
 pub(super) fn all_match(

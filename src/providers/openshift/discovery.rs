@@ -22,7 +22,7 @@ pub struct Apis {
     silent: BTreeSet<String>,
 }
 
-fn group_of(api_version: &str) -> &str {
+pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use super::{
     Config,
     api::Api,
-    discovery::Apis,
+    discovery::{Apis, group_of},
     rights::{MANAGE, Need, RULES},
 };
 use crate::{
@@ -54,7 +54,7 @@ pub async fn examine(config: Config, base: &Path) -> Result<Vec<Finding>, Proble
 /// On the APIs that the cluster serves: our own, and those for the `kinds` of the agent's config.
 async fn rights(api: &Api, kinds: &BTreeSet<String>) -> Result<Vec<Right>, Fault> {
     let versions = api.api_versions().await?;
-    let is_served = |group: &str| versions.iter().any(|it| it.split_once('/').map_or("", |it| it.0) == group);
+    let is_served = |group: &str| versions.iter().any(|it| group_of(it) == group);
     let mut rights = Vec::new();
     for rule in RULES.iter().filter(|rule| rule.need == Need::Always || is_served(rule.group)) {
         rights.extend(rule.resources.iter().map(|resource| Right {

@@ -1,7 +1,7 @@
 //! The provider for OpenShift and plain Kubernetes. `docs/openshift.md` is its manual.
 //!
 //! `offers` renders objects, and `compare` and `health` judge them, all without I/O. `observe` reads
-//! through `cache`, which `watch` fills. `write` is the only module that changes the cluster.
+//! through `cache`, which `watch` fills. `write` carries out what it planned.
 
 mod adoption;
 mod api;

@@ -1,4 +1,4 @@
-//! Carries out what `observe` planned. Nothing else changes the cluster.
+//! Carries out what `observe` planned.
 //!
 //! Each write holds only if its object is exactly as observed, so it cannot adopt, overwrite or delete
 //! something that appeared since. The first failure ends the plan: a Deployment must not restart its

@@ -1,7 +1,5 @@
 //! VMs that nobody owns: listing them, marking one, and taking a mark off. And destroying orphans.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use super::{
@@ -10,8 +8,7 @@ use super::{
     error::{Error, Result},
     inventory::is_on,
     machine::{PowerState, State},
-    mark, port_group,
-    tasks::{self, TaskState},
+    mark, port_group, tasks,
     vcenter::Vcenter,
     vm::{self, spec},
     xml::Element,
@@ -21,8 +18,6 @@ use crate::{
     catalog::vsphere::vm::{NAME, Power},
     model::{adoption::Unowned, names::ComponentId, problem::printable},
 };
-
-const TASK_POLL: Duration = Duration::from_millis(300);
 
 /// No install has marked it. A template is no machine to run.
 pub fn is_free(vm: &State) -> bool {
@@ -100,18 +95,7 @@ pub async fn prune(Vsphere { vcenter, .. }: &Vsphere, id: &ComponentId) -> Resul
     }
     let (method, verb) = if runs { ("PowerOffVM_Task", "power off") } else { ("Destroy_Task", "delete") };
     let purpose = format!("{verb} {label}");
-    carry_out(vcenter, &Element::method(method, &orphan.reference)).await.map_err(|it| vcenter.fault(&purpose, it))?;
+    tasks::carry_out(vcenter, &Element::method(method, &orphan.reference), &purpose).await?;
     let is_gone = !runs && vcenter.read(&orphan.reference).await?.is_none();
     Ok((!is_gone).then(|| format!("asked vCenter to {purpose}")))
-}
-
-async fn carry_out(vcenter: &Vcenter, request: &Element) -> Result<()> {
-    let task = vcenter.session.call(request).await?.reference_at("returnval").ok_or(Error::lacking("its task"))?;
-    loop {
-        match tasks::get(&vcenter.session, &task).await?.map(|task| task.state) {
-            Some(TaskState::Unfinished(_)) => tokio::time::sleep(TASK_POLL).await,
-            Some(TaskState::Failed(fault)) => return Err(Error::Method(fault)),
-            Some(TaskState::Succeeded) | None => return Ok(()),
-        }
-    }
 }

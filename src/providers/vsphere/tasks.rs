@@ -1,12 +1,18 @@
 //! vCenter's tasks: how one is getting on, and which are running, whoever started them.
 
+use std::time::Duration;
+
 use super::{
     collector::{self, Object, Properties},
-    error::{MethodFault, Result},
+    error::{Error, MethodFault, Result},
     session::Session,
+    vcenter::Vcenter,
     xml::{Element, MoRef},
 };
-use crate::model::problem::printable;
+use crate::{agent::provider::Fault, model::problem::printable};
+
+const POLL: Duration = Duration::from_millis(250);
+const MOST_POLLS: usize = 240;
 
 /// Not `info` itself, whose `result` can be large.
 const PROPERTIES: Properties = &[(
@@ -80,6 +86,20 @@ impl Task {
 /// `None` once vCenter has forgotten it: minutes after its end, or on a restart.
 pub async fn get(session: &Session, task: &MoRef) -> Result<Option<Task>> {
     Ok(read(session, collector::object(task)).await?.pop())
+}
+
+/// Starts a task and waits for its end, where no component is there to follow it.
+pub async fn carry_out(vcenter: &Vcenter, request: &Element, purpose: &str) -> Result<()> {
+    let reply = vcenter.session.call(request).await.map_err(|error| vcenter.fault(purpose, error))?;
+    let task = reply.reference_at("returnval").ok_or_else(|| Error::lacking("a task"))?;
+    for _ in 0..MOST_POLLS {
+        match get(&vcenter.session, &task).await?.map(|task| task.state) {
+            Some(TaskState::Unfinished(_)) => tokio::time::sleep(POLL).await,
+            Some(TaskState::Failed(fault)) => return Err(vcenter.fault(purpose, Error::Method(fault)).into()),
+            Some(TaskState::Succeeded) | None => return Ok(()),
+        }
+    }
+    Err(Fault::Unreachable(format!("cannot {purpose}: vCenter's task has not ended in a minute")).into())
 }
 
 /// Every queued or running task on anything that the account can see.

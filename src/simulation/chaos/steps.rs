@@ -111,8 +111,14 @@ impl Story {
                 true
             }
             (Hazard::AgentCutOff, Some(process)) => {
-                let mut world = stage.world();
-                world.process(process).cut_until = Some(Instant::now() + world.millis(5_000..50_000));
+                let time = stage.world().millis(5_000..50_000);
+                stage.world().process(process).cut_until = Some(Instant::now() + time);
+                // Work that comes up while the lease runs out shows who still writes.
+                if time > LEASE && stage.roll(2) == 0 {
+                    stage.pass(LEASE - Duration::from_secs(4)).await;
+                    self.meddle(Hazard::Drift).await;
+                    self.change().await;
+                }
                 true
             }
             (Hazard::ServerStopped, _) => {

@@ -3,20 +3,18 @@
 //! A rule needs two VMs, so each later replica adds itself and the first. A rule's members are replaced
 //! whole, so the caller lets one change run at a time, from its read to the end of its task.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use super::super::{
     collector,
     error::{Error, Result},
-    tasks::{self, TaskState},
+    tasks,
     vcenter::Vcenter,
     xml::{Element, MoRef},
 };
 use crate::{agent::provider::Fault, model::names::ComponentId};
 
 const PREFIX: &str = "fractald-apart-";
-const POLL: Duration = Duration::from_millis(250);
-const MOST_POLLS: usize = 240;
 
 #[derive(Clone)]
 pub struct Rule {
@@ -95,14 +93,5 @@ async fn reconfigure(vcenter: &Vcenter, purpose: &str, changes: Vec<Element>) ->
     let request = Element::method("ReconfigureComputeResource_Task", &cluster.reference)
         .with(Element::typed("spec", "ClusterConfigSpecEx").with_all(changes))
         .field("modify", true);
-    let reply = vcenter.session.call(&request).await.map_err(|error| vcenter.fault(purpose, error))?;
-    let task = reply.reference_at("returnval").ok_or_else(|| Error::lacking("a task"))?;
-    for _ in 0..MOST_POLLS {
-        match tasks::get(&vcenter.session, &task).await?.map(|task| task.state) {
-            Some(TaskState::Unfinished(_)) => tokio::time::sleep(POLL).await,
-            Some(TaskState::Failed(fault)) => return Err(vcenter.fault(purpose, Error::Method(fault)).into()),
-            Some(TaskState::Succeeded) | None => return Ok(()),
-        }
-    }
-    Err(Fault::Unreachable(format!("cannot {purpose}: vCenter's task has not ended in a minute")).into())
+    tasks::carry_out(vcenter, &request, purpose).await
 }
