@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::{
     api::Api,
+    peers,
     support::kube::Cluster,
     systems::{self, apply_all, scaled, three_tier, timed, wait, wait_until_ready},
     table::{Table, shown},
@@ -43,7 +44,12 @@ pub fn measure(table: &mut Table) {
     };
     let drift =
         |number: usize| until_scaled(number, 2, &|| drop(kube.patch(&webs[number], &json!({"spec": {"replicas": 1}}))));
-    table.p99("Find and repair one drifted object", (0..count).step_by(5).map(drift).collect(), Duration::from_secs(1));
+    let repair = table.p99(
+        "Find and repair one drifted object",
+        (0..count).step_by(5).map(drift).collect(),
+        Duration::from_secs(1),
+    );
+    table.ratio("That p99 against OpenTofu's repair among 200", repair.div_duration_f64(peers::tofus_repair()), 0.02);
     let change = |number: usize| until_scaled(number, 3, &|| drop(site.apply(&three_tier(number, "replicas: 3"))));
     table.p99(
         "From `apply` to the agent's write",

@@ -23,8 +23,9 @@ use table::Table;
 
 type Measure = fn(&mut Table);
 
-const PARTS: [(&str, Measure); 8] = [
-    ("peers", peers::measure),
+const PARTS: [(&str, Measure); 9] = [
+    ("kubectl", peers::beside_kubectl),
+    ("tofu", peers::beside_tofu),
     ("estate", estate::measure),
     ("machines", machines::measure),
     ("fleet", fleet::measure),

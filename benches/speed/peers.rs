@@ -13,13 +13,15 @@ use crate::{
         site::run,
     },
     systems::{self, apply_all, scaled, three_tier, wait, wait_until_ready},
-    table::{Table, shown},
+    table::{self, Table, percentiles, shown},
     tofu::Tofu,
 };
 
 /// The components that an agent works on at once.
 const CONCURRENCY: usize = 16;
 const TOFUS_OWN: usize = 10;
+const SYSTEMS: usize = 200;
+const TURNS: usize = 3;
 const KINDS: &str =
     "namespaces,resourcequotas,networkpolicies,secrets,persistentvolumeclaims,services,statefulsets,deployments";
 
@@ -155,27 +157,43 @@ fn by_tofu(systems: &[Objects], parallelism: usize) -> (Times, Duration) {
     (times, repair)
 }
 
-pub fn measure(table: &mut Table) {
-    let count = scaled(200);
-    let (ours, systems) = by_fractald(count);
-    let (create, change) =
-        (format!("Create {} objects of {count} systems", systems.concat().len()), "Change one field in each");
-    table.note(format!("{create}: fractald"), shown(ours.create));
-    table.note(format!("{change}: fractald"), shown(ours.change));
-    let floor = by_kubectl(&systems, CONCURRENCY);
-    table.note(format!("Create: kubectl, {CONCURRENCY} at once"), shown(floor));
-    table.note("Create: kubectl by default, 1 at once", shown(by_kubectl(&systems, 1)));
-    table.ratio("Create: fractald against kubectl", ours.create.div_duration_f64(floor), 1.25);
-    if std::env::var_os("NO_TOFU").is_some() {
-        return;
+fn creating(systems: &[Objects]) -> String {
+    format!("Create {} objects of {} systems", systems.concat().len(), systems.len())
+}
+
+/// In turns, since a few seconds vary from run to run.
+pub fn beside_kubectl(table: &mut Table) {
+    let (mut ours, mut floor, mut objects) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..TURNS {
+        let times;
+        (times, objects) = by_fractald(scaled(SYSTEMS));
+        ours.push(times.create);
+        floor.push(by_kubectl(&objects, CONCURRENCY));
     }
-    let [(tofu, _), _] = [(CONCURRENCY, ""), (TOFUS_OWN, " by default")].map(|(parallelism, which)| {
+    let all = |times: &[Duration]| Vec::from_iter(times.iter().copied().map(shown)).join(", ");
+    table.note(format!("{}: fractald", creating(&objects)), all(&ours));
+    table.note(format!("kubectl, {CONCURRENCY} at once"), all(&floor));
+    table.note("kubectl by default, 1 at once", shown(by_kubectl(&objects, 1)));
+    let [[ours], [floor]] = [ours, floor].map(|times| percentiles(times, [50]));
+    table.ratio("fractald against kubectl, by the medians", ours.div_duration_f64(floor), 1.25);
+}
+
+pub fn beside_tofu(table: &mut Table) {
+    let (ours, systems) = by_fractald(scaled(SYSTEMS));
+    table.note(format!("{}: fractald", creating(&systems)), shown(ours.create));
+    table.note("Change one field in each: fractald", shown(ours.change));
+    let [tofu, _] = [(CONCURRENCY, ""), (TOFUS_OWN, " by default")].map(|(parallelism, which)| {
         let (times, repair) = by_tofu(&systems, parallelism);
         for (work, time) in [("Create", times.create), ("Change", times.change), ("Repair one object", repair)] {
             table.note(format!("{work}: OpenTofu{which}, {parallelism} at once"), shown(time));
         }
-        (times, repair)
+        times
     });
     table.ratio("Create: fractald against OpenTofu", ours.create.div_duration_f64(tofu.create), 0.33);
     table.ratio("Change: fractald against OpenTofu", ours.change.div_duration_f64(tofu.change), 0.2);
+}
+
+/// As [`beside_tofu`] last wrote it down.
+pub fn tofus_repair() -> Duration {
+    table::recorded(&format!("Repair one object: OpenTofu, {CONCURRENCY} at once"))
 }

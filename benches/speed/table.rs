@@ -1,6 +1,8 @@
 //! Figures, their targets, and their place in the manual.
 
-use std::{fmt::Display, path::Path, time::Duration};
+use std::{fmt::Display, time::Duration};
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.md");
 
 #[derive(Default)]
 pub struct Table {
@@ -46,14 +48,20 @@ impl Table {
 
     /// Replaces the table that follows the part's marker. Returns whether every target was met.
     pub fn publish(self, part: &str) -> bool {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/performance.md");
-        let (page, marker) = (std::fs::read_to_string(&path).unwrap(), format!("<!-- {part} -->\n\n"));
+        let (page, marker) = (std::fs::read_to_string(PAGE).unwrap(), format!("<!-- {part} -->\n\n"));
         let (before, rest) = page.split_once(&marker).expect("the page has a marker for each part");
         let after = String::from_iter(rest.split_inclusive('\n').skip_while(|line| line.starts_with('|')));
         let head = "| Work | Measured | Target | |\n|---|---|---|---|\n";
-        std::fs::write(path, [before, &marker, head, &self.rows, &after].concat()).unwrap();
+        std::fs::write(PAGE, [before, &marker, head, &self.rows, &after].concat()).unwrap();
         !self.has_missed
     }
+}
+
+/// A time that another part has written.
+pub fn recorded(work: &str) -> Duration {
+    let page = std::fs::read_to_string(PAGE).unwrap();
+    let (_, rest) = page.split_once(&format!("| {work} | ")).unwrap_or_else(|| panic!("no row has `{work}`"));
+    rest.split(" |").next().unwrap().parse::<jiff::SignedDuration>().unwrap().unsigned_abs()
 }
 
 pub fn percentiles<const N: usize>(mut samples: Vec<Duration>, wanted: [usize; N]) -> [Duration; N] {

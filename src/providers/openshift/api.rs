@@ -5,7 +5,7 @@
 use std::{sync::Mutex, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, ListMeta};
 use kube::{
     Client, Error,
     api::{
@@ -14,13 +14,14 @@ use kube::{
     },
     core::Request,
 };
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
     config::{Connection, Credentials},
     fault::{self, Call},
     fields::MANAGER,
-    object::{Key, Kind, Object, secrets, text},
+    object::{Key, Kind, Object, secrets},
 };
 use crate::{agent::provider::Fault, model::problem::Problem};
 
@@ -98,17 +99,31 @@ impl Api {
         filter: ListParams,
         keep: impl Fn(Object) -> T,
     ) -> Result<(Vec<T>, String), Fault> {
+        self.list_unparsed(kind, namespace, filter, |json| Ok(keep(Object::new(kind, serde_json::from_str(json)?))))
+            .await
+    }
+
+    /// For a caller that need not parse every object.
+    pub async fn list_unparsed<T>(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        filter: ListParams,
+        keep: impl Fn(&str) -> serde_json::Result<T>,
+    ) -> Result<(Vec<T>, String), Fault> {
         let (mut kept, mut params) = (Vec::new(), filter.limit(PAGE));
         loop {
             let request = Request::new(kind.path(namespace)).list(&params);
             let call = about_all("list", kind);
-            let reply = self.send(&call, async |client| client.request_text(built(request)?).await);
-            let mut page = self.object(kind, &reply.await?)?;
-            let objects = page.body["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
-            kept.extend(objects.into_iter().map(|body| keep(Object::new(kind, body))));
-            match text(&page.body["metadata"]["continue"]) {
-                "" => return Ok((kept, page.version().to_owned())),
-                token => params = params.continue_token(token),
+            let reply = self.send(&call, async |client| client.request_text(built(request)?).await).await?;
+            let Page { metadata, items } = serde_json::from_str(&reply).map_err(|_| self.not_kubernetes())?;
+            let version = metadata.resource_version.filter(|it| !it.is_empty()).ok_or_else(|| self.not_kubernetes())?;
+            for item in items {
+                kept.push(keep(item.get()).map_err(|_| self.not_kubernetes())?);
+            }
+            match metadata.continue_.filter(|token| !token.is_empty()) {
+                None => return Ok((kept, version)),
+                Some(token) => params = params.continue_token(&token),
             }
         }
     }
@@ -136,7 +151,7 @@ impl Api {
         let call = Call { verb: "create", resource, subject: "a review of its own rights".into(), secrets: Vec::new() };
         let reply = self.send(&call, async |client| client.request_text(built(request)?).await).await?;
         let verdict = serde_json::from_str::<Value>(&reply).unwrap_or_default()["status"]["allowed"].as_bool();
-        verdict.ok_or_else(|| fault::unreachable(&self.connection().server, "the reply is not from a Kubernetes API"))
+        verdict.ok_or_else(|| self.not_kubernetes())
     }
 
     /// Server-side apply, on condition that the object is still `found`, or still absent.
@@ -211,15 +226,22 @@ impl Api {
         self.connection.lock().expect("no holder of this lock panics").clone()
     }
 
-    /// An object or a list. Anything else, such as a proxy's login page, must not pass for an empty one.
     fn object(&self, kind: Kind, reply: &str) -> Result<Object, Fault> {
         let object = Object::new(kind, serde_json::from_str(reply).unwrap_or_default());
-        let whole = !object.key.name.is_empty() || object.body["items"].is_array();
-        if object.version().is_empty() || !whole {
-            return Err(fault::unreachable(&self.connection().server, "the reply is not from a Kubernetes API"));
-        }
-        Ok(object)
+        if object.version().is_empty() || object.key.name.is_empty() { Err(self.not_kubernetes()) } else { Ok(object) }
     }
+
+    /// Such as a proxy's login page, which must not pass for an empty list.
+    fn not_kubernetes(&self) -> Fault {
+        fault::unreachable(&self.connection().server, "the reply is not from a Kubernetes API")
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: ListMeta,
+    #[serde(borrow)]
+    items: Vec<&'a RawValue>,
 }
 
 fn built<T>(request: Result<T, kube::core::request::Error>) -> Result<T, Error> {

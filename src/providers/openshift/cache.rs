@@ -7,9 +7,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
+use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -40,7 +41,7 @@ struct State {
     everything_changed: bool,
 }
 
-pub type Entries = BTreeMap<Key, Entry>;
+pub type Entries = BTreeMap<Key, Arc<Entry>>;
 
 pub struct Entry {
     version: String,
@@ -51,7 +52,7 @@ pub struct Entry {
     json: Box<str>,
 }
 
-pub fn entry(mut object: Object) -> (Key, Entry) {
+pub fn entry(mut object: Object) -> (Key, Arc<Entry>) {
     if object.key.kind == Kind::Pod {
         // Pods are many, and only their status is read.
         object.body["spec"] = json!({});
@@ -59,7 +60,21 @@ pub fn entry(mut object: Object) -> (Key, Entry) {
     }
     let (version, mark) = (object.version().to_owned(), marks::marked(&object));
     let derived = marks::is_derived(&object);
-    (object.key, Entry { version, mark, derived, json: object.body.to_string().into() })
+    (object.key, Arc::new(Entry { version, mark, derived, json: object.body.to_string().into() }))
+}
+
+/// What tells whether an object has changed.
+#[derive(Deserialize)]
+struct Glance {
+    metadata: Identity,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Identity {
+    name: String,
+    namespace: Option<String>,
+    resource_version: String,
 }
 
 pub enum Cached {
@@ -109,7 +124,7 @@ impl Cache {
     /// Where we have put objects of this component, or tried to.
     pub fn written_for(&self, id: &ComponentId) -> BTreeSet<Key> {
         let state = self.state();
-        let is_original = |it: &Entry| !it.derived && it.mark.as_ref().is_some_and(|mark| !mark.copy);
+        let is_original = |it: &Arc<Entry>| !it.derived && it.mark.as_ref().is_some_and(|mark| !mark.copy);
         let seen = state.by_component.get(id).into_iter().flatten();
         let seen = seen.filter(|key| state.entry(key).is_some_and(is_original));
         let doubted = state.in_doubt.iter().filter(|(_, owner)| *owner == id).map(|(key, _)| key);
@@ -139,8 +154,16 @@ impl Cache {
         }
     }
 
+    /// The entry for an object of a list. Most have not changed, and are then neither parsed nor held twice.
+    pub fn listed(&self, kind: Kind, json: &str) -> serde_json::Result<(Key, Arc<Entry>)> {
+        let Glance { metadata: Identity { name, namespace, resource_version } } = serde_json::from_str(json)?;
+        let key = Key { kind, namespace: namespace.unwrap_or_else(|| name.clone()), name };
+        let known = self.state().entry(&key).filter(|known| known.version == resource_version).cloned();
+        known.map_or_else(|| Ok(entry(Object::new(kind, serde_json::from_str(json)?))), |known| Ok((key, known)))
+    }
+
     /// One event of a watch.
-    pub fn set(&self, key: Key, entry: Option<Entry>) {
+    pub fn set(&self, key: Key, entry: Option<Arc<Entry>>) {
         self.state().set(key, entry);
         self.signalled.notify_one();
     }
@@ -215,7 +238,7 @@ impl Cache {
 }
 
 impl State {
-    fn entry(&self, key: &Key) -> Option<&Entry> {
+    fn entry(&self, key: &Key) -> Option<&Arc<Entry>> {
         self.entries.get(&key.kind)?.get(key)
     }
 
@@ -225,9 +248,9 @@ impl State {
     }
 
     /// Signals the component that had the object too: the change may be to the id label itself.
-    fn set(&mut self, key: Key, entry: Option<Entry>) {
+    fn set(&mut self, key: Key, entry: Option<Arc<Entry>>) {
         let entries = self.entries.entry(key.kind).or_default();
-        if let Some(Marked { id, .. }) = entries.remove(&key).and_then(|old| old.mark) {
+        if let Some(Marked { id, .. }) = entries.remove(&key).and_then(|old| old.mark.clone()) {
             let keys = self.by_component.entry(id.clone()).or_default();
             keys.remove(&key);
             if keys.is_empty() {

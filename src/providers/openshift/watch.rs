@@ -192,7 +192,8 @@ impl Watch {
 
     async fn list(&self) -> Result<(Entries, String), Fault> {
         let filter = ListParams::default().labels(&self.selector);
-        let (entries, version) = self.api.list(self.kind, None, filter, entry).await?;
+        let (entries, version) =
+            self.api.list_unparsed(self.kind, None, filter, |json| self.cache.listed(self.kind, json)).await?;
         Ok((entries.into_iter().collect(), version))
     }
 
