@@ -1,7 +1,7 @@
 //! What only a rare seed comes across, each staged once.
 
 use super::*;
-use crate::model::protocol::Reports;
+use crate::model::protocol::{HEARTBEAT, LEASE, Reports};
 
 #[test]
 fn a_step_of_the_servers_clock_takes_no_live_lease_away() {
@@ -61,4 +61,24 @@ fn a_system_deleted_during_a_replacement_loses_its_workload_before_the_database_
         let deleted = world.trace.iter().filter_map(|line| line.split_once(" a Delete ")?.1.split(' ').next());
         assert_eq!(Vec::from_iter(deleted), ["web", "db", "namespace"]);
     });
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_whose_clock_is_ahead_gives_away_only_a_lease_that_is_over() {
+    let simulation = Simulation::start(1).await;
+    let (principal, site, truth) = (simulation.enroll("ocp").await, "ocp".parse().unwrap(), simulation.clock.clone());
+    let ahead = Arc::new(move || truth() + SignedDuration::from_mins(1));
+    let other = Control::open(simulation.store.clone(), ahead, simulation.random(), Default::default()).await.unwrap();
+    let has_lease = async |server: &Control, seat: u128| {
+        let capabilities = serde_json::json!({"version": "0", "offers": [], "seedFingerprint": "", "strays": []});
+        let process = uuid::Uuid::from_u128(seat);
+        let beat = serde_json::json!({"process": process, "seat": seat.to_string(), "capabilities": capabilities});
+        server.heartbeat(&principal, &site, &serde_json::from_value(beat).unwrap()).await.unwrap().term.is_some()
+    };
+    for _ in 0..20 {
+        tokio::time::sleep(HEARTBEAT).await;
+        assert_eq!([has_lease(&simulation.control(), 1).await, has_lease(&other, 2).await], [true, false]);
+    }
+    tokio::time::sleep(LEASE).await;
+    assert!(has_lease(&other, 2).await);
 }
