@@ -62,7 +62,8 @@ fn figures(count: usize) -> Figures {
     admin.get("metrics");
     peak("counted", site.server.id());
     let next = THREE_TIER.replace("version: 1.0.0", "version: 1.1.0").replace("port: 8080", "port: 8081");
-    let preview = median(&|| assert!(site.try_apply(&next, "--dry-run").ok().contains(&format!("{count} systems"))));
+    let preview =
+        median(&|| assert!(site.try_apply(&next, "--dry-run").ok().contains(&format!("of {count}, {count} change"))));
     let peak_before = peak("previewed", site.server.id());
 
     site.server.kill();

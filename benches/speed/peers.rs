@@ -1,6 +1,10 @@
 //! The same objects, made and changed by fractald, kubectl and OpenTofu, each on a new cluster.
 
-use std::{process::Command, time::Duration};
+use std::{
+    fmt::{self, Display, Formatter},
+    process::Command,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -28,28 +32,53 @@ const KINDS: &str =
 /// One system's objects, its namespace first.
 pub type Objects = Vec<Value>;
 
+/// From a tool's start.
+#[derive(Clone, Copy)]
+struct Finish {
+    /// The API server has answered its last write.
+    written: Duration,
+    /// Every workload is ready, too.
+    ready: Duration,
+}
+
+impl Display for Finish {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", shown(self.written), shown(self.ready))
+    }
+}
+
 struct Times {
-    create: Duration,
-    change: Duration,
+    create: Finish,
+    change: Finish,
 }
 
-/// From before `start` until the API server has answered the user's last write. It must have been `writes` or more.
-fn until_last_write(cluster: &Cluster, user: &User, writes: usize, start: impl FnOnce()) -> Duration {
-    let (earlier, started) = (cluster.write_events(user).len(), Timestamp::now());
-    start();
-    let events = cluster.write_events(user).split_off(earlier);
-    let done = Vec::from_iter(events.iter().filter(|event| event["responseStatus"]["code"].as_u64() < Some(300)));
-    assert!(done.len() >= writes, "{} writes, and {writes} are needed", done.len());
-    let ends = done.iter().map(|event| event["stageTimestamp"].as_str().unwrap().parse::<Timestamp>().unwrap());
-    ends.max().unwrap().duration_since(started).unsigned_abs()
+/// By the audit log, in which the user must have `writes` or more.
+fn finish(cluster: &Cluster, user: &User, writes: usize, work: impl FnOnce()) -> Finish {
+    let started = Timestamp::now();
+    work();
+    settle(cluster);
+    let ends = |name: &str, resources: fn(&Value) -> bool| {
+        let events = cluster.write_events_of(name).into_iter().filter(|it| resources(&it["objectRef"]["resource"]));
+        let done = events.filter(|event| event["responseStatus"]["code"].as_u64() < Some(300));
+        let ends = done.map(|event| event["stageTimestamp"].as_str().unwrap().parse::<Timestamp>().unwrap());
+        Vec::from_iter(ends.filter_map(|end| Duration::try_from(end.duration_since(started)).ok()))
+    };
+    let own = ends(&user.name, |_| true);
+    assert!(own.len() >= writes, "{} writes, and {writes} are needed", own.len());
+    let written = own.into_iter().max().unwrap();
+    let statuses = ends("controllers", |resource| resource == "deployments" || resource == "statefulsets");
+    Finish { written, ready: statuses.into_iter().fold(written, Duration::max) }
 }
 
-/// The controllers' work on one step must not count against the next.
 fn settle(cluster: &Cluster) {
     let api = Api::of_cluster(cluster);
-    let is_rolled_out = |it: &Value| it["status"]["readyReplicas"] == it["spec"]["replicas"];
-    let is_settled = || api.get("apis/apps/v1/deployments")["items"].as_array().unwrap().iter().all(is_rolled_out);
-    wait("every Deployment ready", Duration::from_secs(2), is_settled);
+    let is_ready = |it: &Value| {
+        it["status"]["readyReplicas"] == it["spec"]["replicas"]
+            && it["status"]["observedGeneration"] == it["metadata"]["generation"]
+    };
+    let are_ready = |kind| api.get(&format!("apis/apps/v1/{kind}"))["items"].as_array().unwrap().iter().all(is_ready);
+    // Looking costs the API server time.
+    wait("every workload ready", Duration::from_secs(4), || are_ready("statefulsets") && are_ready("deployments"));
 }
 
 /// What the agent has sent: the fields of `found` that `owned` names.
@@ -103,19 +132,17 @@ fn by_fractald(count: usize) -> (Times, Vec<Objects>) {
     let agent = site.agent("ocp", &user.config());
     agent.wait_for_cycles(1);
     let step = |inputs: &str| {
-        let time = until_last_write(&cluster, &user, count, || {
+        finish(&cluster, &user, count, || {
             apply_all(&site, 0..count, |number| three_tier(number, inputs));
             wait_until_ready(&site, 0..count);
-        });
-        settle(&cluster);
-        time
+        })
     };
     let (create, objects) = (step(""), as_applied(&cluster));
     (Times { create, change: step("replicas: 3") }, objects)
 }
 
 /// Each of so many processes gets its share of the systems.
-fn by_kubectl(systems: &[Objects], processes: usize) -> Duration {
+fn by_kubectl(systems: &[Objects], processes: usize) -> Finish {
     let (cluster, directory) = (Cluster::start(), tempfile::tempdir().unwrap());
     let user = cluster.agent_user();
     let files = Vec::from_iter(systems.chunks(systems.len().div_ceil(processes)).enumerate().map(|(index, share)| {
@@ -131,7 +158,7 @@ fn by_kubectl(systems: &[Objects], processes: usize) -> Duration {
     };
     // It fills the cache of the cluster's APIs, which a running agent has too.
     apply(&files[0], &["--dry-run=server", "--selector=fractald/id=none"]);
-    until_last_write(&cluster, &user, systems.concat().len(), || {
+    finish(&cluster, &user, systems.concat().len(), || {
         std::thread::scope(|scope| files.iter().for_each(|file| drop(scope.spawn(|| apply(file, &[]).ok()))));
     })
 }
@@ -143,16 +170,14 @@ fn by_tofu(systems: &[Objects], parallelism: usize) -> (Times, Duration) {
     let tofu = Tofu::new(&user.kubeconfig, parallelism);
     let step = |systems: &[Objects], writes| {
         tofu.write(systems);
-        let time = until_last_write(&cluster, &user, writes, || tofu.apply());
-        settle(&cluster);
-        time
+        finish(&cluster, &user, writes, || tofu.apply())
     };
     let times =
         Times { create: step(systems, systems.concat().len()), change: step(&scaled_up(systems), systems.len()) };
     let web = &systems[0].iter().find(|it| is_web(it)).unwrap()["metadata"];
     let web = format!("deployment/{} -n {}", web["name"].as_str().unwrap(), web["namespace"].as_str().unwrap());
     cluster.kubectl(&format!("scale --replicas 5 {web}"));
-    let repair = until_last_write(&cluster, &user, 1, || tofu.apply());
+    let repair = finish(&cluster, &user, 1, || tofu.apply()).written;
     assert_eq!(cluster.get(&web)["spec"]["replicas"], 3);
     (times, repair)
 }
@@ -170,27 +195,36 @@ pub fn beside_kubectl(table: &mut Table) {
         ours.push(times.create);
         floor.push(by_kubectl(&objects, CONCURRENCY));
     }
-    let all = |times: &[Duration]| Vec::from_iter(times.iter().copied().map(shown)).join(", ");
+    let all = |times: &[Finish]| Vec::from_iter(times.iter().map(Finish::to_string)).join(", ");
     table.note(format!("{}: fractald", creating(&objects)), all(&ours));
     table.note(format!("kubectl, {CONCURRENCY} at once"), all(&floor));
-    table.note("kubectl by default, 1 at once", shown(by_kubectl(&objects, 1)));
-    let [[ours], [floor]] = [ours, floor].map(|times| percentiles(times, [50]));
-    table.ratio("fractald against kubectl, by the medians", ours.div_duration_f64(floor), 1.25);
+    table.note("kubectl by default, 1 at once", by_kubectl(&objects, 1));
+    let median = |times: &[Finish]| {
+        let of = |line: fn(&Finish) -> Duration| percentiles(times.iter().map(line).collect(), [50])[0];
+        Finish { written: of(|it| it.written), ready: of(|it| it.ready) }
+    };
+    compare(table, "fractald against kubectl, by the medians", median(&ours), median(&floor), 1.25);
+}
+
+fn compare(table: &mut Table, work: &str, ours: Finish, theirs: Finish, target: f64) {
+    table.ratio(format!("{work}: written"), ours.written.div_duration_f64(theirs.written), target);
+    table.ratio(format!("{work}: ready"), ours.ready.div_duration_f64(theirs.ready), target);
 }
 
 pub fn beside_tofu(table: &mut Table) {
     let (ours, systems) = by_fractald(scaled(SYSTEMS));
-    table.note(format!("{}: fractald", creating(&systems)), shown(ours.create));
-    table.note("Change one field in each: fractald", shown(ours.change));
+    table.note(format!("{}: fractald", creating(&systems)), ours.create);
+    table.note("Change one field in each: fractald", ours.change);
     let [tofu, _] = [(CONCURRENCY, ""), (TOFUS_OWN, " by default")].map(|(parallelism, which)| {
         let (times, repair) = by_tofu(&systems, parallelism);
-        for (work, time) in [("Create", times.create), ("Change", times.change), ("Repair one object", repair)] {
-            table.note(format!("{work}: OpenTofu{which}, {parallelism} at once"), shown(time));
+        let [create, change] = [times.create, times.change].map(|it| it.to_string());
+        for (work, time) in [("Create", create), ("Change", change), ("Repair one object", shown(repair))] {
+            table.note(format!("{work}: OpenTofu{which}, {parallelism} at once"), time);
         }
         times
     });
-    table.ratio("Create: fractald against OpenTofu", ours.create.div_duration_f64(tofu.create), 0.33);
-    table.ratio("Change: fractald against OpenTofu", ours.change.div_duration_f64(tofu.change), 0.2);
+    compare(table, "Create, fractald against OpenTofu", ours.create, tofu.create, 0.33);
+    compare(table, "Change, fractald against OpenTofu", ours.change, tofu.change, 0.2);
 }
 
 /// As [`beside_tofu`] last wrote it down.

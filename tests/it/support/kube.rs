@@ -210,7 +210,11 @@ impl Cluster {
 
     /// The audit log's entries for the user's write requests, oldest first and refused ones included.
     pub fn write_events(&self, user: &User) -> Vec<Value> {
-        let (log, name) = (self.lab.read("audit.log"), format!(r#""username":"{}""#, user.name));
+        self.write_events_of(&user.name)
+    }
+
+    pub fn write_events_of(&self, name: &str) -> Vec<Value> {
+        let (log, name) = (self.lab.read("audit.log"), format!(r#""username":"{name}""#));
         let theirs = log.lines().filter(|line| line.contains(&name) && !line.contains("selfsubject"));
         // The last line may still be incomplete.
         theirs.filter_map(|line| serde_json::from_str(line).ok()).collect()
