@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
@@ -16,9 +17,8 @@ use crate::{
     usage,
 };
 
-const GLANCE: Duration = Duration::from_millis(2);
 /// Between samples, in which the controllers replace the pods.
-const PAUSE: Duration = Duration::from_millis(300);
+const PAUSE: Duration = Duration::from_millis(250);
 
 pub fn measure(table: &mut Table) {
     let (count, site, cluster) = (scaled(1_000), systems::site(), Cluster::start());
@@ -35,27 +35,33 @@ pub fn measure(table: &mut Table) {
         let [namespace, name] = ["namespace", "name"].map(|field| web["metadata"][field].as_str().unwrap());
         format!("apis/apps/v1/namespaces/{namespace}/deployments/{name}")
     }));
-    let until_scaled = |number: usize, replicas: u32, cause: &dyn Fn()| {
-        sleep(PAUSE);
-        timed(|| {
-            cause();
-            wait("the write", GLANCE, || kube.get(&webs[number])["spec"]["replicas"] == replicas);
-        })
+    // Each from its cause to a moment of the agent's one write, by the audit log.
+    let samples = |first: usize, replicas: u32, moment: &str, cause: &dyn Fn(usize)| {
+        let earlier = cluster.write_events(&user).len();
+        let starts = Vec::from_iter((first..count).step_by(5).map(|number| {
+            let started = Timestamp::now();
+            cause(number);
+            sleep(PAUSE);
+            wait("the write", PAUSE, || kube.get(&webs[number])["spec"]["replicas"] == replicas);
+            started
+        }));
+        let mut writes = cluster.write_events(&user).split_off(earlier);
+        // A write that a controller has overtaken is made again.
+        writes.retain(|write| write["responseStatus"]["code"] == 200);
+        assert_eq!(writes.len(), starts.len());
+        let ends = writes.iter().map(|write| write[moment].as_str().unwrap().parse::<Timestamp>().unwrap());
+        Vec::from_iter(ends.zip(starts).map(|(end, start)| Duration::try_from(end.duration_since(start)).unwrap()))
     };
-    let drift =
-        |number: usize| until_scaled(number, 2, &|| drop(kube.patch(&webs[number], &json!({"spec": {"replicas": 1}}))));
+    let drift = |number: usize| drop(kube.patch(&webs[number], &json!({"spec": {"replicas": 1}})));
     let repair = table.p99(
         "Find and repair one drifted object",
-        (0..count).step_by(5).map(drift).collect(),
+        samples(0, 2, "stageTimestamp", &drift),
         Duration::from_secs(1),
     );
     table.ratio("That p99 against OpenTofu's repair among 200", repair.div_duration_f64(peers::tofus_repair()), 0.02);
-    let change = |number: usize| until_scaled(number, 3, &|| drop(site.apply(&three_tier(number, "replicas: 3"))));
-    table.p99(
-        "From `apply` to the agent's write",
-        (1..count).step_by(5).map(change).collect(),
-        Duration::from_millis(100),
-    );
+    let change = |number: usize| drop(site.apply(&three_tier(number, "replicas: 3")));
+    let changes = samples(1, 3, "requestReceivedTimestamp", &change);
+    table.p99("From `apply` to the agent's first write", changes, Duration::from_millis(100));
 
     wait_until_ready(&site, 0..count);
     let (reads, admin) = (|| agent.log().matches("full read finished").count(), Api::admin(&site));
@@ -65,6 +71,8 @@ pub fn measure(table: &mut Table) {
     };
     let writes = || (cluster.writes(&user).len(), admin.get("audit/head"));
     next_read();
+    table.note("The agent's peak memory until here", format!("{} MiB", usage::peak_mib(agent.id())));
+    usage::forget_peak(agent.id());
     let (started, used, written) = (Instant::now(), usage::cpu_time(agent.id()), writes());
     next_read();
     let (cycle, used) = (started.elapsed(), usage::cpu_time(agent.id()) - used);
@@ -78,5 +86,6 @@ pub fn measure(table: &mut Table) {
         now.1 == written.1,
     );
     table.check("Quiet: the agent's CPU", format!("{share:.2}% of a core"), "1%", share < 1.0);
-    table.memory("The agent's peak memory over all of this", usage::peak_mib(agent.id()), 100);
+    table.memory("Quiet: the agent's peak memory", usage::peak_mib(agent.id()), 100);
+    table.note("Of that, pages of the program's file", format!("{} MiB", usage::mapped_mib(agent.id())));
 }

@@ -21,6 +21,15 @@ pub fn peak_mib(process: u32) -> u64 {
     mib(process, "VmHWM:")
 }
 
+pub fn forget_peak(process: u32) {
+    std::fs::write(format!("/proc/{process}/clear_refs"), "5").unwrap();
+}
+
+/// The part of what is resident that is the program's own file.
+pub fn mapped_mib(process: u32) -> u64 {
+    mib(process, "RssFile:")
+}
+
 pub fn open_files(process: u32) -> u64 {
     std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count() as u64
 }

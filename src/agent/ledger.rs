@@ -22,7 +22,7 @@ pub(super) struct Entry {
     pub system: SystemRef,
     pub intent: Intent,
     /// What it was before `intent`, for as long as that has had to wait.
-    pub earlier: Option<Intent>,
+    pub earlier: Option<Box<Intent>>,
     pub report: Report,
     pub effort: Effort,
 }
@@ -202,7 +202,7 @@ impl Entry {
         if self.intent == intent {
             return self;
         }
-        let earlier = self.earlier.or(Some(self.intent)).filter(|_| intent.is_live() && self.report.established);
+        let earlier = self.earlier.or(Some(self.intent.into())).filter(|_| intent.is_live() && self.report.established);
         Self { intent, earlier, effort: Effort::default(), ..self }
     }
 }

@@ -167,7 +167,8 @@ impl ControlPlane for Session {
     }
 
     async fn assignments(&self, cursor: Option<Cursor>) -> Result<Assignments, Refusal> {
-        Assignments::read(self.call("assignments", Poll { cursor }).await?).map_err(|cause| {
+        let sent: Box<serde_json::value::RawValue> = self.call("assignments", Poll { cursor }).await?;
+        Assignments::read(sent.get()).map_err(|cause| {
             Reason::Unavailable.because(format!("cannot read the server's assignments ({cause}); upgrade this agent"))
         })
     }

@@ -26,7 +26,7 @@ use crate::{
         report::Report,
         status::{
             AgentState, AgentView, EnvironmentStatus, EnvironmentView, GroupStatus, Named, OfferLink, OfferView,
-            PolicyStatus, SystemView, WithStatus,
+            PolicyStatus, SystemStatus, SystemView, WithStatus,
         },
     },
 };
@@ -273,11 +273,21 @@ pub(super) async fn system_view(
     system: System,
     sites: &mut Sites,
 ) -> Result<SystemView> {
-    add_sites(transaction, &system, sites).await?;
-    let outline = sources::outline(transaction, &system).await?;
-    let mut status = status::of_system(&system, &outline, &reports(transaction, &system).await?, sites);
-    super::terms::show(transaction, &system, &mut status).await?;
-    Ok(WithStatus { document: system.document, status })
+    let reports = reports(transaction, &system).await?;
+    Ok(WithStatus { status: status(transaction, &system, &reports, sites).await?, document: system.document })
+}
+
+pub(super) async fn status(
+    transaction: &mut Transaction,
+    system: &System,
+    reports: &BTreeMap<ComponentId, Report>,
+    sites: &mut Sites,
+) -> Result<SystemStatus> {
+    add_sites(transaction, system, sites).await?;
+    let outline = sources::outline(transaction, system).await?;
+    let mut status = status::of_system(system, &outline, reports, sites);
+    super::terms::show(transaction, system, &mut status).await?;
+    Ok(status)
 }
 
 fn offers(catalog: &Catalog, documents: &[OfferDocument], sites: &Sites) -> impl Iterator<Item = OfferView> {

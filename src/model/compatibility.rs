@@ -1,7 +1,9 @@
 //! Agents and servers of different releases. `docs/upgrades.md` states the rules.
 
+use std::collections::BTreeMap;
+
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Object,
@@ -52,9 +54,12 @@ fn assignment(sent: &Value) -> Option<Assignment> {
 
 impl Assignments {
     /// An order of which this release would miss a part is not carried out at all, and holds up no other.
-    pub fn read(mut sent: Object) -> serde_json::Result<Self> {
-        let systems: Vec<Value> =
-            serde_json::from_value(sent.insert("systems".into(), json([(); 0])).unwrap_or_default())?;
+    pub fn read(sent: &str) -> serde_json::Result<Self> {
+        // Thousands of systems, all parsed at once, would take most of an agent's memory.
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(sent)?;
+        let systems: Vec<&RawValue> = serde_json::from_str(fields.remove("systems").unwrap_or(RawValue::NULL).get())?;
+        let mut sent: Object = serde_json::from_value(json(fields))?;
+        sent.insert("systems".into(), json([(); 0]));
         if let Some(Value::Array(errands)) = sent.get_mut("errands") {
             errands.retain(is_understood::<Errand>);
         }
@@ -65,6 +70,7 @@ impl Assignments {
         }
         let mut read: Self = serde_json::from_value(json(sent))?;
         for system in systems {
+            let system: Value = serde_json::from_str(system.get())?;
             if let Some(assignment) = assignment(&system) {
                 read.systems.push(assignment);
                 continue;

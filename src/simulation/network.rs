@@ -67,7 +67,7 @@ impl ControlPlane for Network {
     async fn assignments(&self, cursor: Option<Cursor>) -> Result<Assignments, Refusal> {
         let control = self.leg("a poll").await?;
         let sent = self.answer(&control, control.assignments(&self.principal, &self.environment, cursor).await).await?;
-        let read = |tapped| Assignments::read(serde_json::from_value(tapped).unwrap()).unwrap();
+        let read = |tapped: serde_json::Value| Assignments::read(&tapped.to_string()).unwrap();
         Ok(self.tap("assignments", &sent).map_or(sent, read))
     }
 

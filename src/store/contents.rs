@@ -1,5 +1,7 @@
 //! All that a store holds, as a stream. It is the same for every back end, and is what a backup is made of.
 
+use std::sync::Arc;
+
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
@@ -33,8 +35,8 @@ enum Place {
 }
 
 /// Reads one page at a time.
-pub fn contents(snapshot: Box<dyn Snapshot>) -> Contents<'static> {
-    stream::try_unfold((snapshot, Place::AfterKey(String::new())), |(snapshot, place)| async move {
+pub fn contents(snapshot: impl Into<Arc<dyn Snapshot>>) -> Contents<'static> {
+    stream::try_unfold((snapshot.into(), Place::AfterKey(String::new())), |(snapshot, place)| async move {
         Ok(next(&*snapshot, place).await?.map(|(piece, place)| (piece, (snapshot, place))))
     })
     .boxed()

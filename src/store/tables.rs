@@ -5,7 +5,9 @@ use std::ops::Bound;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
+use redb::{
+    Database, ReadOnlyTable, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction,
+};
 
 use super::{Commit, Contents, Entry, Piece, Read, Revision, Snapshot, StoreError, Walk, trail};
 use crate::model::audit::{AuditEntry, chain::Head};
@@ -157,6 +159,7 @@ pub(super) async fn fill(
 
 pub(super) struct Reader {
     transaction: ReadTransaction,
+    data: ReadOnlyTable<&'static str, Data>,
     revision: Revision,
 }
 
@@ -164,7 +167,7 @@ impl Reader {
     pub fn begin(database: &Database) -> Result<Self, StoreError> {
         let transaction = database.begin_read()?;
         let revision = number(&transaction.open_table(META)?, "revision")?.unwrap_or(0);
-        Ok(Self { transaction, revision })
+        Ok(Self { data: transaction.open_table(DATA)?, transaction, revision })
     }
 }
 
@@ -175,8 +178,7 @@ impl Snapshot for Reader {
     }
 
     async fn get(&self, key: &str) -> Result<Option<Entry>, StoreError> {
-        let data = self.transaction.open_table(DATA)?;
-        Ok(data.get(key)?.map(|row| Entry {
+        Ok(self.data.get(key)?.map(|row| Entry {
             key: key.to_owned(),
             revision: row.value().0,
             value: row.value().1.to_vec(),
@@ -184,12 +186,12 @@ impl Snapshot for Reader {
     }
 
     async fn scan(&self, prefix: &str) -> Result<Vec<Entry>, StoreError> {
-        scan(&self.transaction.open_table(DATA)?, prefix)
+        scan(&self.data, prefix)
     }
 
     async fn page(&self, after: &str, limit: usize) -> Result<Vec<Entry>, StoreError> {
-        let (data, mut entries) = (self.transaction.open_table(DATA)?, Vec::new());
-        for row in data.range((Bound::Excluded(after), Bound::Unbounded))?.take(limit) {
+        let mut entries = Vec::new();
+        for row in self.data.range((Bound::Excluded(after), Bound::Unbounded))?.take(limit) {
             let (key, row) = row?;
             let (revision, value) = row.value();
             entries.push(Entry { key: key.value().to_owned(), revision, value: value.to_vec() });

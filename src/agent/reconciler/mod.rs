@@ -41,9 +41,9 @@ use crate::model::{
 };
 
 /// With more, full reads are as much further apart, so that their share of the time stays the same.
-const COMPONENTS_OF_A_RESYNC: f64 = 300.0;
+const COMPONENTS_OF_A_RESYNC: f64 = 200.0;
 /// So that what no watch tells of is still found in a stated time.
-const LONGEST_STRETCH: f64 = 10.0;
+const LONGEST_STRETCH: f64 = 15.0;
 /// Between the looks at all components, so that one which has a signal need not wait behind them.
 const STRIDE: Duration = Duration::from_millis(1);
 const STRAYS_REPORTED: usize = 200;

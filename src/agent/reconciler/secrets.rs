@@ -41,7 +41,11 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
 
     pub(super) fn secret_due(&mut self, key: Key) {
         let uses = |id: &ComponentId| {
-            let intents = self.ledger.get(id).into_iter().flat_map(|entry| entry.earlier.iter().chain([&entry.intent]));
+            let intents = self
+                .ledger
+                .get(id)
+                .into_iter()
+                .flat_map(|entry| entry.earlier.as_deref().into_iter().chain([&entry.intent]));
             intents.filter(|intent| intent.is_live()).any(|intent| intent.secrets.contains(&key.1))
         };
         if self.secrets.keep(&key, uses) {

@@ -11,6 +11,7 @@ use crate::{
         transaction::Transaction,
     },
     model::{
+        intent::Intent,
         period::Period,
         report::Phase,
         rollout::TargetState,
@@ -30,23 +31,22 @@ pub(super) enum Health {
 }
 
 /// What it reads does not bind the commit: reports and heartbeats would keep overtaking it.
-pub(super) async fn of(transaction: &mut Transaction, system: System, sites: &mut Sites) -> Result<Health> {
-    let environments = Vec::from_iter(system.environments().into_iter().cloned());
+pub(super) async fn of(transaction: &mut Transaction, system: &System, sites: &mut Sites) -> Result<Health> {
+    let environments = system.environments();
     let was_binding = std::mem::replace(&mut transaction.reads_bind, false);
-    let is_held = listing::reports(transaction, &system).await.map(|reports| {
-        system
-            .intents
-            .iter()
-            .any(|it| reports.get(&it.id).is_some_and(|own| own.held && own.generation == it.generation))
-    });
-    let view = listing::system_view(transaction, system, sites).await;
+    let read = async {
+        let reports = listing::reports(transaction, system).await?;
+        let is_held = |it: &Intent| reports.get(&it.id).is_some_and(|own| own.held && own.generation == it.generation);
+        Result::Ok((system.intents.iter().any(is_held), listing::status(transaction, system, &reports, sites).await?))
+    };
+    let read = read.await;
     transaction.reads_bind = was_binding;
-    let SystemStatus { phase, message, components, .. } = view?.status;
-    let is_held = is_held? || environments.iter().any(|name| sites[name].freeze.is_some());
+    let (is_held, SystemStatus { phase, message, components, .. }) = read?;
+    let is_held = is_held || environments.iter().any(|name| sites[*name].freeze.is_some());
     let mut unready = components.values().filter(|it| it.phase != Phase::Ready).peekable();
     let is_only_observed =
         unready.peek().is_some() && unready.all(|it| it.phase == Phase::Drifted && it.drift_mode.is_some());
-    let offline = environments.iter().map(|name| &sites[name]).find(|site| site.connection != Connection::Connected);
+    let offline = environments.iter().map(|name| &sites[*name]).find(|site| site.connection != Connection::Connected);
     Ok(match (offline, phase) {
         (Some(site), _) => Health::Stalled(site.message.clone()),
         (_, Phase::Ready) => Health::Ready,
@@ -86,7 +86,13 @@ impl Progress {
                 (true, None) => item.set(TargetState::Skipped, "it has been moved to another version since"),
                 (false, _) => {
                     let (revision, is_canary) = (system.revision, item.shown.wave == canary);
-                    item.judge(of(transaction, system, &mut sites).await?, revision, transaction.now, limit, is_canary);
+                    item.judge(
+                        of(transaction, &system, &mut sites).await?,
+                        revision,
+                        transaction.now,
+                        limit,
+                        is_canary,
+                    );
                 }
             }
         }

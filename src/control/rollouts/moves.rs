@@ -130,7 +130,7 @@ impl<'a> Mover<'a> {
             item.set(TargetState::Skipped, "it has been deleted");
             return Ok(None);
         };
-        let health = health::of(transaction, system.clone(), sites).await?;
+        let health = health::of(transaction, &system, sites).await?;
         let (mark, earlier) = (transaction.mark(), item.moved.clone().map(|it| it.before).unwrap_or_default());
         let forward = Way::Forward { moves_pins: item.mandate.moves_pins, from: self.record.from.as_ref() };
         let complaint = earlier_trouble(&health);

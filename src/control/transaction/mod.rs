@@ -33,7 +33,7 @@ const DETAIL_LENGTH: usize = 8_000;
 
 pub(super) struct Transaction {
     store: Arc<dyn Store>,
-    pub snapshot: Box<dyn Snapshot>,
+    pub snapshot: Arc<dyn Snapshot>,
     pub now: Timestamp,
     pub caller: Caller,
     pub proof: Proof,
@@ -79,7 +79,7 @@ impl Transaction {
     pub async fn begin(store: &Arc<dyn Store>, principal: &Principal, now: Timestamp) -> Result<Self> {
         let mut transaction = Self {
             store: store.clone(),
-            snapshot: store.snapshot().await?,
+            snapshot: store.snapshot().await?.into(),
             now,
             caller: Caller::anonymous(),
             source: principal.source,
@@ -175,6 +175,30 @@ impl Transaction {
         self.defaults.truncate(mark.defaults);
         self.audit.truncate(mark.audit);
         self.gated.previews.truncate(mark.previews);
+    }
+
+    /// A copy that tries things out on another task. Only what it reads comes back, through [`Self::join`].
+    pub fn fork(&self) -> Self {
+        Self {
+            store: self.store.clone(),
+            snapshot: self.snapshot.clone(),
+            caller: self.caller.clone(),
+            proof: self.proof.clone(),
+            writes: self.writes.clone(),
+            gated: approvals::Gated::default(),
+            receipt: None,
+            journal: Vec::new(),
+            keys_read: BTreeMap::new(),
+            prefixes_read: Vec::new(),
+            defaults: Vec::new(),
+            audit: Vec::new(),
+            ..*self
+        }
+    }
+
+    pub fn join(&mut self, fork: Self) {
+        self.keys_read.extend(fork.keys_read);
+        fork.prefixes_read.into_iter().for_each(|read| self.bind(read));
     }
 
     /// From 1, for each kind.

@@ -1,6 +1,6 @@
 //! What PostgreSQL stores in place of a password: a SCRAM-SHA-256 verifier (RFC 5802, RFC 7677).
 
-use std::num::NonZeroU32;
+use std::{collections::BTreeMap, num::NonZeroU32, sync::Mutex};
 
 use aws_lc_rs::{digest, hmac, pbkdf2};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -9,14 +9,25 @@ use crate::model::secret::Secret;
 
 /// PostgreSQL's own default.
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
+const MOST_REMEMBERED: usize = 20_000;
 
 /// The text for `ALTER ROLE … PASSWORD`. Nobody can log in with it.
 ///
 /// `password` must be a generated one. That is ASCII, which SASLprep leaves as it is, and is too long to
 /// guess, so the salt can derive from it: the same password always gives the same text.
 pub fn verifier(password: &Secret) -> String {
+    // Deriving is slow by design, and every look at a database needs its verifiers.
+    static KNOWN: Mutex<BTreeMap<Vec<u8>, String>> = Mutex::new(BTreeMap::new());
     let salt = sign(password.expose().as_bytes(), "fractald scram salt");
-    let (salt, mut key) = (&salt.as_ref()[..16], [0; 32]);
+    let mut known = KNOWN.lock().expect("no holder of this lock panics");
+    if known.len() >= MOST_REMEMBERED {
+        known.clear();
+    }
+    known.entry(salt.as_ref().to_vec()).or_insert_with(|| derive(password, &salt.as_ref()[..16])).clone()
+}
+
+fn derive(password: &Secret, salt: &[u8]) -> String {
+    let mut key = [0; 32];
     pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, ITERATIONS, salt, password.expose().as_bytes(), &mut key);
     let stored = STANDARD.encode(digest::digest(&digest::SHA256, sign(&key, "Client Key").as_ref()));
     let server = STANDARD.encode(sign(&key, "Server Key"));

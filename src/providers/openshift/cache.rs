@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 use super::{
     marks,
     object::{Key, Kind, Object},
+    packed::Packed,
 };
 use crate::{
     agent::provider::{Changed, Fault, Marked},
@@ -36,9 +37,15 @@ struct State {
     watches: BTreeMap<Kind, Option<Result<(), Fault>>>,
     entries: BTreeMap<Kind, Entries>,
     by_component: BTreeMap<ComponentId, BTreeSet<Key>>,
-    in_doubt: BTreeMap<Key, ComponentId>,
+    in_doubt: BTreeMap<Key, Doubt>,
     changed: BTreeSet<ComponentId>,
     everything_changed: bool,
+}
+
+struct Doubt {
+    owner: ComponentId,
+    /// The write was made on the version that the cache has, so the watch's next event is that write.
+    ends_with_next_event: bool,
 }
 
 pub type Entries = BTreeMap<Key, Arc<Entry>>;
@@ -48,8 +55,7 @@ pub struct Entry {
     mark: Option<Marked>,
     /// A controller made it, and handed our labels down to it.
     derived: bool,
-    /// Text takes a tenth of the memory of a parsed tree.
-    json: Box<str>,
+    body: Packed,
 }
 
 pub fn entry(mut object: Object) -> (Key, Arc<Entry>) {
@@ -60,7 +66,8 @@ pub fn entry(mut object: Object) -> (Key, Arc<Entry>) {
     }
     let (version, mark) = (object.version().to_owned(), marks::marked(&object));
     let derived = marks::is_derived(&object);
-    (object.key, Arc::new(Entry { version, mark, derived, json: object.body.to_string().into() }))
+    let body = Packed::new(object.key.kind, &object.body);
+    (object.key, Arc::new(Entry { version, mark, derived, body }))
 }
 
 /// What tells whether an object has changed.
@@ -127,7 +134,7 @@ impl Cache {
         let is_original = |it: &Arc<Entry>| !it.derived && it.mark.as_ref().is_some_and(|mark| !mark.copy);
         let seen = state.by_component.get(id).into_iter().flatten();
         let seen = seen.filter(|key| state.entry(key).is_some_and(is_original));
-        let doubted = state.in_doubt.iter().filter(|(_, owner)| *owner == id).map(|(key, _)| key);
+        let doubted = state.in_doubt.iter().filter(|(_, doubt)| doubt.owner == *id).map(|(key, _)| key);
         seen.chain(doubted).cloned().collect()
     }
 
@@ -141,9 +148,21 @@ impl Cache {
         entries.filter(|entry| !entry.derived).filter_map(|entry| entry.mark.clone()).collect()
     }
 
+    pub fn version(&self, key: &Key) -> Option<String> {
+        self.state().entry(key).map(|entry| entry.version.clone())
+    }
+
     /// After any attempt to write, since one that failed may have found the cache behind.
     pub fn doubt(&self, key: &Key, owner: &ComponentId) {
-        self.state().in_doubt.insert(key.clone(), owner.clone());
+        self.state().in_doubt.insert(key.clone(), Doubt { owner: owner.clone(), ends_with_next_event: false });
+    }
+
+    /// In place of [`Self::doubt`], after one write that succeeded on the `version` that the cache had then.
+    pub fn await_event(&self, key: &Key, owner: &ComponentId, version: Option<&str>) {
+        let mut state = self.state();
+        if state.entry(key).map(|entry| entry.version.as_str()) == version {
+            state.in_doubt.insert(key.clone(), Doubt { owner: owner.clone(), ends_with_next_event: true });
+        }
     }
 
     /// Ends the doubt if a live read found what the cache has.
@@ -243,8 +262,7 @@ impl State {
     }
 
     fn object(&self, key: &Key) -> Option<Object> {
-        let body = serde_json::from_str(&self.entry(key)?.json).expect("we wrote this JSON");
-        Some(Object { key: key.clone(), body })
+        Some(Object { key: key.clone(), body: self.entry(key)?.body.unpack() })
     }
 
     /// Signals the component that had the object too: the change may be to the id label itself.
@@ -265,6 +283,9 @@ impl State {
         if let Some(Marked { id, .. }) = &entry.mark {
             self.by_component.entry(id.clone()).or_default().insert(key.clone());
             self.changed.insert(id.clone());
+        }
+        if self.in_doubt.get(&key).is_some_and(|doubt| doubt.ends_with_next_event) {
+            self.in_doubt.remove(&key);
         }
         entries.insert(key, entry);
     }
@@ -299,6 +320,19 @@ mod tests {
         cache.set(new.key.clone(), Some(entry(new.clone()).1));
         cache.confirm(&new.key, Some(&new));
         assert!(matches!(cache.get(&new.key), Cached::Here(object) if object.version() == "2"));
+    }
+
+    #[test]
+    fn a_write_on_the_cached_version_is_in_doubt_only_until_the_next_event() {
+        let (old, new, id) = (service("a", "1"), service("a", "2"), "a".parse().unwrap());
+        let cache = in_step_with(&[old]);
+        cache.await_event(&new.key, &id, Some("1"));
+        assert!(matches!(cache.get(&new.key), Cached::InDoubt));
+        cache.set(new.key.clone(), Some(entry(new.clone()).1));
+        assert!(matches!(cache.get(&new.key), Cached::Here(_)));
+        // The event may also come before the reply.
+        cache.await_event(&new.key, &id, Some("1"));
+        assert!(matches!(cache.get(&new.key), Cached::Here(_)));
     }
 
     #[test]

@@ -21,6 +21,7 @@ mod marks;
 mod object;
 mod observe;
 mod offers;
+mod packed;
 mod read;
 pub mod rights;
 mod watch;

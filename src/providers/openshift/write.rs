@@ -53,8 +53,13 @@ impl Plan {
         let mut done = Vec::new();
         for write in &self.0 {
             let (verb, key) = write.describe();
+            let cached = cache.version(key);
             let outcome = write.send(api).await;
-            cache.doubt(key, owner);
+            if outcome.is_ok() && write.is_one_step_from(cached.as_deref()) {
+                cache.await_event(key, owner, cached.as_deref());
+            } else {
+                cache.doubt(key, owner);
+            }
             outcome?;
             done.push(format!("{verb} {key}"));
         }
@@ -69,6 +74,15 @@ impl Write {
             Self::Update { wanted, .. } => ("updated", &wanted.key),
             Self::Delete(found) => ("deleted", &found.key),
             Self::Release { found, .. } => ("released", &found.key),
+        }
+    }
+
+    /// Whether it is one request, which holds only for this version of the object.
+    fn is_one_step_from(&self, version: Option<&str>) -> bool {
+        match self {
+            Self::Create(_) => version.is_none(),
+            Self::Update { found, unwanted, .. } => unwanted.is_empty() && version == Some(found.version()),
+            Self::Delete(_) | Self::Release { .. } => false,
         }
     }
 

@@ -11,7 +11,8 @@ use redb::{Database, DatabaseError, StorageBackend, backends::FileBackend};
 
 use crate::store::{StoreError, tables};
 
-const CACHE_BYTES: usize = 64 << 20;
+/// The kernel caches the file too.
+const CACHE_BYTES: usize = 24 << 20;
 /// Writes stop this far short of a full disk. A write that fails costs the reads that are in flight.
 const RESERVE: u64 = 4 << 20;
 /// Less than this is not worth a compaction.
