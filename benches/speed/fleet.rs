@@ -41,11 +41,6 @@ fn figures(count: usize) -> Figures {
         apply_all(&site, 0..count, |number| system(number, &spec(number)));
         wait_until_ready(&site, 0..count);
     });
-    let peak = |after: &str, server: u32| {
-        eprintln!("{count} systems, {after}: {} MiB, at most {}", usage::resident_mib(server), usage::peak_mib(server));
-        usage::peak_mib(server)
-    };
-    peak("created", site.server.id());
 
     let admin = Api::admin(&site);
     let read = |sample: usize| {
@@ -58,13 +53,11 @@ fn figures(count: usize) -> Figures {
     let reads = (0..2_000).map(read).collect();
     let median = |work: &dyn Fn()| percentiles(Vec::from_iter((0..3).map(|_| timed(work))), [50])[0];
     let list = median(&|| assert_eq!(site.cli("get systems").ok().lines().count(), count + 1));
-    peak("listed", site.server.id());
     admin.get("metrics");
-    peak("counted", site.server.id());
     let next = THREE_TIER.replace("version: 1.0.0", "version: 1.1.0").replace("port: 8080", "port: 8081");
     let preview =
         median(&|| assert!(site.try_apply(&next, "--dry-run").ok().contains(&format!("of {count}, {count} change"))));
-    let peak_before = peak("previewed", site.server.id());
+    let peak_before = usage::peak_mib(site.server.id());
 
     site.server.kill();
     let killed = Instant::now();
@@ -74,7 +67,7 @@ fn figures(count: usize) -> Figures {
     let restart = killed.elapsed();
     wait("every agent back", GLANCE, || agents.are_back(killed));
     let agents_back = killed.elapsed();
-    let peak_mib = peak("restarted", site.server.id()).max(peak_before);
+    let peak_mib = usage::peak_mib(site.server.id()).max(peak_before);
     Figures { create, reads, list, preview, restart, agents_back, idle_share, peak_mib }
 }
 

@@ -143,7 +143,7 @@ fn the_pause_marker_holds_repairs_until_it_is_removed() {
         shop.wait_for_component("web", "Drifted", "has the pause marker");
         shop.site.wait_for_drift("web spec.replicas: wanted 2, found 4, open");
         // Only now: Services have a watch of their own, which may be ahead of the one that brings the marker.
-        shop.cluster.kubectl(&format!("delete {service}"));
+        shop.cluster.kubectl(&format!("delete --wait=false {service}"));
         shop.site.wait_for_drift("web exists: wanted true, found false, open");
     });
     shop.cluster.kubectl(&format!("annotate {web} fractald/paused-"));

@@ -52,7 +52,7 @@ fn an_agent_whose_identity_directory_was_erased_is_recovered_and_no_password_cha
     assert_eq!(shop.writes(), writes);
 
     // Only the right seed makes the same password again.
-    shop.cluster.kubectl(&format!("delete {}", shop.at("secret", "db")));
+    shop.cluster.kubectl(&format!("delete --wait=false {}", shop.at("secret", "db")));
     eventually("the Secret", || shop.all("secret", "db").len(), |count| *count == 1);
     assert_eq!(shop.password(), password);
     site.assert_nowhere(seed.trim());

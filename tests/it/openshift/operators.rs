@@ -34,7 +34,7 @@ fn the_app_server_example_runs_on_its_vlan_restarts_once_and_never_loses_its_dis
     assert_eq!(running()["domain"]["cpu"]["sockets"], 8);
     assert_eq!(shop.writes().iter().filter(|it| it.starts_with("delete virtualmachineinstances")).count(), 1);
 
-    shop.cluster.kubectl(&format!("delete {} --cascade=foreground", shop.at("virtualmachine", "vm")));
+    shop.cluster.kubectl(&format!("delete {} --wait=false --cascade=foreground", shop.at("virtualmachine", "vm")));
     shop.site.wait_for_drift("vm exists: wanted true, found false, repaired");
     shop.wait_until_ready();
     assert_eq!(shop.the("datavolume", "vm")["metadata"]["uid"], disk["metadata"]["uid"]);

@@ -178,7 +178,7 @@ fn pods_share_one_identity_in_a_secret_that_no_system_reaches() {
     fourth.wait_for_log("renewed the certificate");
     assert!(pods.kept()["identity.json"] != kept["identity.json"] && pods.kept()["seed"] == seed);
 
-    cluster.kubectl(&format!("delete {}", before.0));
+    cluster.kubectl(&format!("delete --wait=false {}", before.0));
     site.wait_for_description("podded", "paused by the annotation");
     assert_eq!(password(), None);
     pods.kubectl("annotate secret identity fractald/paused-");
