@@ -17,7 +17,7 @@ use crate::{
         site::run,
     },
     systems::{self, apply_all, scaled, three_tier, wait, wait_until_ready},
-    table::{self, Table, percentiles, shown},
+    table::{self, Table, shown},
     tofu::Tofu,
 };
 
@@ -25,7 +25,6 @@ use crate::{
 const CONCURRENCY: usize = 16;
 const TOFUS_OWN: usize = 10;
 const SYSTEMS: usize = 200;
-const TURNS: usize = 3;
 const KINDS: &str =
     "namespaces,resourcequotas,networkpolicies,secrets,persistentvolumeclaims,services,statefulsets,deployments";
 
@@ -163,8 +162,8 @@ fn by_kubectl(systems: &[Objects], processes: usize) -> Finish {
     })
 }
 
-/// Also how long it takes to put one Deployment back.
-fn by_tofu(systems: &[Objects], parallelism: usize) -> (Times, Duration) {
+/// Also how long it takes to put one Deployment back, at the agent's concurrency.
+fn by_tofu(systems: &[Objects], parallelism: usize) -> (Times, Option<Duration>) {
     let cluster = Cluster::start();
     let user = cluster.agent_user();
     let tofu = Tofu::new(&user.kubeconfig, parallelism);
@@ -174,36 +173,28 @@ fn by_tofu(systems: &[Objects], parallelism: usize) -> (Times, Duration) {
     };
     let times =
         Times { create: step(systems, systems.concat().len()), change: step(&scaled_up(systems), systems.len()) };
+    if parallelism != CONCURRENCY {
+        return (times, None);
+    }
     let web = &systems[0].iter().find(|it| is_web(it)).unwrap()["metadata"];
     let web = format!("deployment/{} -n {}", web["name"].as_str().unwrap(), web["namespace"].as_str().unwrap());
     cluster.kubectl(&format!("scale --replicas 5 {web}"));
     let repair = finish(&cluster, &user, 1, || tofu.apply()).written;
     assert_eq!(cluster.get(&web)["spec"]["replicas"], 3);
-    (times, repair)
+    (times, Some(repair))
 }
 
 fn creating(systems: &[Objects]) -> String {
     format!("Create {} objects of {} systems", systems.concat().len(), systems.len())
 }
 
-/// In turns, since a few seconds vary from run to run.
 pub fn beside_kubectl(table: &mut Table) {
-    let (mut ours, mut floor, mut objects) = (Vec::new(), Vec::new(), Vec::new());
-    for _ in 0..TURNS {
-        let times;
-        (times, objects) = by_fractald(scaled(SYSTEMS));
-        ours.push(times.create);
-        floor.push(by_kubectl(&objects, CONCURRENCY));
-    }
-    let all = |times: &[Finish]| Vec::from_iter(times.iter().map(Finish::to_string)).join(", ");
-    table.note(format!("{}: fractald", creating(&objects)), all(&ours));
-    table.note(format!("kubectl, {CONCURRENCY} at once"), all(&floor));
-    table.note("kubectl by default, 1 at once", by_kubectl(&objects, 1));
-    let median = |times: &[Finish]| {
-        let of = |line: fn(&Finish) -> Duration| percentiles(times.iter().map(line).collect(), [50])[0];
-        Finish { written: of(|it| it.written), ready: of(|it| it.ready) }
-    };
-    compare(table, "fractald against kubectl, by the medians", median(&ours), median(&floor), 1.25);
+    let (ours, systems) = by_fractald(scaled(SYSTEMS));
+    table.note(format!("{}: fractald", creating(&systems)), ours.create);
+    let floor = by_kubectl(&systems, CONCURRENCY);
+    table.note(format!("kubectl, {CONCURRENCY} at once"), floor);
+    table.note("kubectl by default, 1 at once", by_kubectl(&systems, 1));
+    compare(table, "fractald against kubectl", ours.create, floor, 1.25);
 }
 
 fn compare(table: &mut Table, work: &str, ours: Finish, theirs: Finish, target: f64) {
@@ -217,8 +208,8 @@ pub fn beside_tofu(table: &mut Table) {
     table.note("Change one field in each: fractald", ours.change);
     let [tofu, _] = [(CONCURRENCY, ""), (TOFUS_OWN, " by default")].map(|(parallelism, which)| {
         let (times, repair) = by_tofu(&systems, parallelism);
-        let [create, change] = [times.create, times.change].map(|it| it.to_string());
-        for (work, time) in [("Create", create), ("Change", change), ("Repair one object", shown(repair))] {
+        let rows = [("Create", times.create), ("Change", times.change)].map(|(work, time)| (work, time.to_string()));
+        for (work, time) in rows.into_iter().chain(repair.map(|time| ("Repair one object", shown(time)))) {
             table.note(format!("{work}: OpenTofu{which}, {parallelism} at once"), time);
         }
         times

@@ -92,6 +92,9 @@ impl Tofu {
         for value in fields.get_mut("data").into_iter().flat_map(|data| data.as_object_mut().unwrap().values_mut()) {
             *value = String::from_utf8(STANDARD.decode(value.as_str().unwrap()).unwrap()).unwrap().into();
         }
+        // The provider would write `false` where a container leaves this to its pod, which pod security refuses.
+        let containers = object.pointer_mut("/spec/template/spec/containers").and_then(Value::as_array_mut);
+        containers.into_iter().flatten().for_each(|it| it["securityContext"]["runAsNonRoot"] = true.into());
         let schema = &self.schemas[&kind]["block"];
         let mut resource = block(&object, schema);
         // It is timed until its last write, so it need not wait for pods or volumes.

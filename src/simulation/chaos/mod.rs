@@ -106,17 +106,19 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn the_seeds_of_ci_catch_each_sabotage() {
-    for (sabotage, rule) in [
-        (Sabotage::SkipConsent, Rule::Consent),
-        (Sabotage::RecreateLostData, Rule::Consent),
-        (Sabotage::WriteUnderHold, Rule::Time),
-        (Sabotage::IgnorePauseMarker, Rule::Bounds),
-        (Sabotage::StealLease, Rule::OneWriter),
-        (Sabotage::TrustSilence, Rule::Silence),
+    // The search starts at a seed that is known to notice, and goes on should the runs change.
+    for (sabotage, rule, first) in [
+        (Sabotage::SkipConsent, Rule::Consent, 4),
+        (Sabotage::RecreateLostData, Rule::Consent, 33),
+        (Sabotage::WriteUnderHold, Rule::Time, 17),
+        (Sabotage::IgnorePauseMarker, Rule::Bounds, 16),
+        (Sabotage::StealLease, Rule::OneWriter, 3),
+        (Sabotage::TrustSilence, Rule::Silence, 265),
     ] {
         SABOTAGE.set(Some(sabotage));
         let breaks = |seed: &u64| run(*seed).violations.iter().any(|it| it.starts_with(&format!("{rule:?}:")));
-        let seed = (0..SEEDS_IN_CI).find(breaks).unwrap_or_else(|| panic!("no seed notices {sabotage:?}"));
+        let seed = (first..SEEDS_IN_CI).chain(0..first).find(breaks);
+        let seed = seed.unwrap_or_else(|| panic!("no seed notices {sabotage:?}"));
         SABOTAGE.set(None);
         assert_eq!(run(seed).violations, [""; 0]);
         println!("{sabotage:?}: seed {seed}");

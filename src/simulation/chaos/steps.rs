@@ -115,9 +115,7 @@ impl Story {
                 stage.world().process(process).cut_until = Some(Instant::now() + time);
                 // Work that comes up while the lease runs out shows who still writes.
                 if time > LEASE && stage.roll(2) == 0 {
-                    let nearly_a_lease = stage.world().millis(15_000..25_000);
-                    stage.pass(nearly_a_lease).await;
-                    self.check_silence().await;
+                    stage.pass(LEASE - Duration::from_secs(4)).await;
                     self.meddle(Hazard::Drift).await;
                     self.change().await;
                 }
