@@ -16,6 +16,11 @@ const CONCURRENCY: usize = 16;
 const STUCK_AFTER: Duration = Duration::from_secs(2);
 /// With the stuck ones. It bounds the load on a peer that is slow for all.
 const MOST_RUNNING: usize = 256;
+/// How often something unfinished is looked at, should no signal come.
+const RECHECK: Duration = Duration::from_secs(2);
+/// With more that are unfinished, each waits longer, or looking at them would slow down what they wait for.
+const UNFINISHED_OF_A_RECHECK: usize = 24;
+const LONGEST_RECHECK: Duration = Duration::from_secs(16);
 
 #[derive(Default)]
 pub(super) struct Queue {
@@ -24,6 +29,8 @@ pub(super) struct Queue {
     order: BTreeSet<(Instant, ComponentId)>,
     /// Since when.
     running: BTreeMap<ComponentId, Instant>,
+    /// Those of `due` that wait for a recheck.
+    unfinished: BTreeSet<ComponentId>,
 }
 
 impl Queue {
@@ -39,6 +46,14 @@ impl Queue {
         }
     }
 
+    /// Ends the pass of a component that is on its way.
+    pub fn recheck(&mut self, id: &ComponentId, now: Instant) {
+        self.finish(id);
+        self.unfinished.insert(id.clone());
+        let stretch = self.unfinished.len().div_ceil(UNFINISHED_OF_A_RECHECK) as u32;
+        self.add(id, now + LONGEST_RECHECK.min(RECHECK * stretch));
+    }
+
     /// When the next one is due and there is room for it, unless a pass ends before that.
     pub fn next_due(&self) -> Option<Instant> {
         let (due, _) = self.order.first().filter(|_| self.running.len() < MOST_RUNNING)?;
@@ -51,6 +66,7 @@ impl Queue {
         self.next_due().filter(|at| *at <= now)?;
         let (_, id) = self.order.pop_first()?;
         self.due.remove(&id);
+        self.unfinished.remove(&id);
         self.running.insert(id.clone(), now);
         Some(id)
     }
@@ -72,6 +88,19 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn rechecks_spread_out_only_while_many_are_unfinished() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        let ids: Vec<ComponentId> = (0..1_000).map(|number| format!("c{number}").parse().unwrap()).collect();
+        ids.iter().for_each(|id| queue.recheck(id, now));
+        assert_eq!([0, 24, 999].map(|place| (queue.due[&ids[place]] - now).as_secs()), [2, 4, 16]);
+        while let Some(id) = queue.start(now + LONGEST_RECHECK) {
+            queue.finish(&id);
+        }
+        queue.recheck(&ids[999], now);
+        assert_eq!(queue.next_due(), Some(now + RECHECK));
+    }
 
     #[test]
     fn a_signal_during_a_pass_is_kept_and_blocks_no_other() {

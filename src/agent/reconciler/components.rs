@@ -25,8 +25,6 @@ use crate::{
     },
 };
 
-/// How often something unfinished is looked at, should no signal come.
-pub(super) const RECHECK: Duration = Duration::from_secs(2);
 /// Reads cost little, so a fixed fault clears soon.
 pub(super) const LONGEST_READ_BACKOFF: Duration = Duration::from_secs(8);
 const LONGEST_WRITE_BACKOFF: Duration = Duration::from_secs(30);

@@ -4,7 +4,7 @@ use tokio::time::Instant;
 
 use super::{
     Event, Reconciler,
-    components::{FREE_WRITES, LONGEST_READ_BACKOFF, RECHECK},
+    components::{FREE_WRITES, LONGEST_READ_BACKOFF},
 };
 use crate::{
     agent::{
@@ -130,7 +130,8 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             _ if verdict.phase == Phase::Failed => {
                 self.look_again(&id, backing_off.or(Some(now + LONGEST_READ_BACKOFF)));
             }
-            _ => self.look_again(&id, backing_off.or(Some(now + RECHECK))),
+            _ if backing_off.is_some() => self.look_again(&id, backing_off),
+            _ => self.queue.recheck(&id, now),
         }
     }
 }
