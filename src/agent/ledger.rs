@@ -40,7 +40,8 @@ pub(super) struct Effort {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    entries: BTreeMap<ComponentId, Entry>,
+    /// Boxed, since a map's nodes are half empty.
+    entries: BTreeMap<ComponentId, Box<Entry>>,
     systems: BTreeMap<Uuid, Part>,
     unsent: BTreeSet<ComponentId>,
     /// The components of the systems that this release cannot read. They are left alone, and are no orphans.
@@ -68,11 +69,11 @@ impl Ledger {
     }
 
     pub fn get(&self, id: &ComponentId) -> Option<&Entry> {
-        self.entries.get(id)
+        self.entries.get(id).map(|entry| &**entry)
     }
 
     pub fn entry(&mut self, id: &ComponentId) -> Option<&mut Entry> {
-        self.entries.get_mut(id)
+        self.entries.get_mut(id).map(|entry| &mut **entry)
     }
 
     /// Takes in what the server sent, and returns the components to look at. Forgetting a
@@ -106,7 +107,7 @@ impl Ledger {
                         Entry { system: system.clone(), intent, earlier: None, report, effort }
                     }
                 };
-                self.entries.insert(id, entry);
+                self.entries.insert(id, Box::new(entry));
             }
             received.extend(ids.iter().cloned());
             self.systems.insert(system.uid, Part { ids, peers, terms });
@@ -114,7 +115,7 @@ impl Ledger {
         received
     }
 
-    fn take_system(&mut self, uid: Uuid) -> BTreeMap<ComponentId, Entry> {
+    fn take_system(&mut self, uid: Uuid) -> BTreeMap<ComponentId, Box<Entry>> {
         self.systems
             .remove(&uid)
             .into_iter()
@@ -124,7 +125,7 @@ impl Ledger {
     }
 
     fn siblings<'a>(&'a self, entry: &Entry) -> impl Iterator<Item = &'a Entry> + use<'a> {
-        self.systems[&entry.system.uid].ids.iter().map(|id| &self.entries[id])
+        self.systems[&entry.system.uid].ids.iter().map(|id| &*self.entries[id])
     }
 
     pub fn terms(&self, entry: &Entry) -> &SystemTerms {

@@ -46,6 +46,8 @@ const COMPONENTS_OF_A_RESYNC: f64 = 200.0;
 const LONGEST_STRETCH: f64 = 15.0;
 /// Between the looks at all components, so that one which has a signal need not wait behind them.
 const STRIDE: Duration = Duration::from_millis(1);
+/// The same after a full read, when nothing is known to have changed. A look takes up to a millisecond.
+const LEISURELY_STRIDE: Duration = Duration::from_millis(8);
 const STRAYS_REPORTED: usize = 200;
 const SURVEY_RETRY: Duration = Duration::from_secs(5);
 /// How long each stage of stopping may take.
@@ -202,8 +204,12 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
     }
 
     fn look_at_everything(&mut self) {
+        self.look_at_each(STRIDE);
+    }
+
+    fn look_at_each(&mut self, stride: Duration) {
         let now = Instant::now();
-        self.ledger.ids().zip(0..).for_each(|(id, place)| self.queue.add(id, now + STRIDE * place));
+        self.ledger.ids().zip(0..).for_each(|(id, place)| self.queue.add(id, now + stride * place));
     }
 
     fn watch(&self) {
@@ -244,8 +250,8 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
         } else {
             self.settings.resync.min(SURVEY_RETRY)
         };
-        self.problem = problem;
-        self.look_at_everything();
+        let is_routine = std::mem::replace(&mut self.problem, problem).is_none() && complete;
+        self.look_at_each(if is_routine { LEISURELY_STRIDE } else { STRIDE });
         let hurry = self.inquiry.hurry.clone();
         self.call(async move { timeout(pause, hurry.notified()).map(|_| Event::SurveyDue).await });
     }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     agent::provider::{Changed, Fault, Marked},
-    model::names::ComponentId,
+    model::names::{ComponentId, SystemRef},
 };
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ struct State {
     /// `None` while a watch is listing.
     watches: BTreeMap<Kind, Option<Result<(), Fault>>>,
     entries: BTreeMap<Kind, Entries>,
-    by_component: BTreeMap<ComponentId, BTreeSet<Key>>,
+    by_component: BTreeMap<ComponentId, Vec<Key>>,
     in_doubt: BTreeMap<Key, Doubt>,
     changed: BTreeSet<ComponentId>,
     everything_changed: bool,
@@ -52,10 +52,17 @@ pub type Entries = BTreeMap<Key, Arc<Entry>>;
 
 pub struct Entry {
     version: String,
-    mark: Option<Marked>,
+    mark: Option<Mark>,
     /// A controller made it, and handed our labels down to it.
     derived: bool,
     body: Packed,
+}
+
+/// A [`Marked`] without what its key tells.
+struct Mark {
+    id: ComponentId,
+    copy: bool,
+    system: Option<SystemRef>,
 }
 
 pub fn entry(mut object: Object) -> (Key, Arc<Entry>) {
@@ -65,7 +72,8 @@ pub fn entry(mut object: Object) -> (Key, Arc<Entry>) {
         object.body["metadata"]["managedFields"] = json!([]);
     }
     let (version, mark) = (object.version().to_owned(), marks::marked(&object));
-    let derived = marks::is_derived(&object);
+    let (mark, derived) =
+        (mark.map(|Marked { id, copy, system, .. }| Mark { id, copy, system }), marks::is_derived(&object));
     let body = Packed::new(object.key.kind, &object.body);
     (object.key, Arc::new(Entry { version, mark, derived, body }))
 }
@@ -144,8 +152,17 @@ impl Cache {
 
     pub fn marked(&self) -> Vec<Marked> {
         let state = self.state();
-        let entries = state.entries.values().flat_map(Entries::values);
-        entries.filter(|entry| !entry.derived).filter_map(|entry| entry.mark.clone()).collect()
+        let marked = |(key, entry): (&Key, &Arc<Entry>)| {
+            let Mark { id, copy, system } = entry.mark.as_ref().filter(|_| !entry.derived)?;
+            Some(Marked {
+                id: id.clone(),
+                resource: key.in_full(),
+                copy: *copy,
+                system: system.clone(),
+                addresses: Vec::new(),
+            })
+        };
+        state.entries.values().flatten().filter_map(marked).collect()
     }
 
     pub fn version(&self, key: &Key) -> Option<String> {
@@ -268,9 +285,9 @@ impl State {
     /// Signals the component that had the object too: the change may be to the id label itself.
     fn set(&mut self, key: Key, entry: Option<Arc<Entry>>) {
         let entries = self.entries.entry(key.kind).or_default();
-        if let Some(Marked { id, .. }) = entries.remove(&key).and_then(|old| old.mark.clone()) {
+        if let Some(id) = entries.remove(&key).and_then(|old| Some(old.mark.as_ref()?.id.clone())) {
             let keys = self.by_component.entry(id.clone()).or_default();
-            keys.remove(&key);
+            keys.retain(|other| *other != key);
             if keys.is_empty() {
                 self.by_component.remove(&id);
             }
@@ -280,8 +297,11 @@ impl State {
             self.in_doubt.remove(&key);
             return;
         };
-        if let Some(Marked { id, .. }) = &entry.mark {
-            self.by_component.entry(id.clone()).or_default().insert(key.clone());
+        if let Some(Mark { id, .. }) = &entry.mark {
+            // Sorted, and no longer than it must be: there are thousands.
+            let keys = self.by_component.entry(id.clone()).or_default();
+            keys.reserve_exact(1);
+            keys.insert(keys.partition_point(|other| *other < key), key.clone());
             self.changed.insert(id.clone());
         }
         if self.in_doubt.get(&key).is_some_and(|doubt| doubt.ends_with_next_event) {

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, future::join_all};
+use futures::StreamExt;
 use kube::api::{ListParams, WatchEvent};
 use tokio::{
     sync::{mpsc, oneshot},
@@ -77,13 +77,16 @@ impl Watches {
     /// Returns once the cache holds a live list of every kind that can be listed. Only a core kind must be.
     pub async fn list_again(&self) -> Result<(), Fault> {
         let watches: Vec<_> = self.tasks().iter().map(|(kind, (surveys, _))| (*kind, surveys.clone())).collect();
-        let answers = join_all(watches.into_iter().map(|(kind, surveys)| async move {
+        // In turn: all at once would keep the API server from anything else, and hold a page of each in memory.
+        for (kind, surveys) in watches {
             let (asker, answer) = oneshot::channel();
             surveys.send(asker).await.map_err(|_| stopped())?;
             let answer = answer.await.map_err(|_| stopped())?;
-            if Kind::CORE.contains(&kind) { answer } else { Ok(()) }
-        }));
-        answers.await.into_iter().collect()
+            if Kind::CORE.contains(&kind) {
+                answer?;
+            }
+        }
+        Ok(())
     }
 
     pub fn stop(&self) {
