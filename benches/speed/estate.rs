@@ -12,7 +12,7 @@ use crate::{
     api::Api,
     peers,
     support::kube::Cluster,
-    systems::{self, apply_all, scaled, three_tier, wait, wait_until_ready},
+    systems::{self, apply_all, scaled, three_tier, timed, wait, wait_until_ready},
     table::{Table, shown},
     usage,
 };
@@ -24,8 +24,11 @@ pub fn measure(table: &mut Table) {
     let (count, site, cluster) = (scaled(1_000), systems::site(), Cluster::start());
     let (user, kube) = (cluster.agent_user(), Api::of_cluster(&cluster));
     let agent = site.agent("ocp", &user.config());
-    apply_all(&site, 0..count, |number| three_tier(number, ""));
-    wait_until_ready(&site, 0..count);
+    let created = timed(|| {
+        apply_all(&site, 0..count, |number| three_tier(number, ""));
+        wait_until_ready(&site, 0..count);
+    });
+    table.note(format!("{count} three-tier systems, until all are `Ready`"), shown(created));
 
     let mut webs = kube.get("apis/apps/v1/deployments?labelSelector=fractald/component=web")["items"].take();
     let webs = Vec::from_iter(webs.as_array_mut().unwrap().iter().map(|web| {
