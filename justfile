@@ -20,7 +20,7 @@ _demo:
 # Run the tests; arguments go to `cargo test`
 test *arguments:
     tests/lab/lab install
-    RUST_TEST_THREADS="${RUST_TEST_THREADS:-6}" cargo test --locked {{ arguments }}
+    RUST_TEST_THREADS="${RUST_TEST_THREADS:-4}" cargo test --locked {{ arguments }}
 
 # Check formatting and run the linters
 lint:
