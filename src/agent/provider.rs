@@ -34,6 +34,12 @@ pub trait Provider: Send + Sync + 'static {
         Supply::default()
     }
 
+    /// The outputs of the job's consumers that its wanted state is made from. It is given no others: when they
+    /// changed, drift would pass for a change that is due.
+    fn needs_of_consumers(&self, _: &Job) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Reads everything in one batch, bypassing any cache, and lists what has this site's mark.
     /// The agent calls it at start and then periodically, to back up `changed`.
     fn survey(&self) -> impl Future<Output = Result<Vec<Marked>, Fault>> + Send;
@@ -79,8 +85,8 @@ pub struct Job {
     pub intent: Intent,
     /// `intent.links`, each with its target's outputs. Empty under a tombstone.
     pub wires: Vec<Wire>,
-    /// `intent.consumers`, each with what that component has published so far. Never wait for that: it may
-    /// be waiting for this one to be ready. Empty under a tombstone.
+    /// `intent.consumers`, each with what it has published so far of [`Provider::needs_of_consumers`]. Never wait
+    /// for that: it may be waiting for this one to be ready. Empty under a tombstone.
     pub consumers: Vec<Wire>,
     /// The values of `intent.secrets`. Empty under a tombstone.
     pub secrets: BTreeMap<SecretRef, Secret>,

@@ -13,7 +13,7 @@ use crate::{
     model::{
         api::Filter,
         names::ComponentId,
-        report::{Change, Drift, Impact, StrayKind},
+        report::{Change, Drift, Impact, Report, StrayKind},
         status::{DriftState, DriftView},
     },
 };
@@ -22,7 +22,7 @@ pub(super) async fn list(transaction: &mut Transaction, filter: &Filter) -> Resu
     let (mut found, mut systems) =
         (Found::new(&listing::all_sites(transaction).await?), Systems::of(transaction, filter));
     while let Some(system) = systems.next(transaction).await? {
-        found.add(transaction, &system).await?;
+        found.add(&system, listing::reports(transaction, &system).await?);
     }
     Ok(found.finish(filter.group.is_none() && filter.name.is_none() && transaction.caller.oversees()))
 }
@@ -54,8 +54,8 @@ impl Found {
         Self { views: Vec::new(), unowned }
     }
 
-    pub async fn add(&mut self, transaction: &mut Transaction, system: &System) -> Result<()> {
-        let (mut reports, metadata) = (listing::reports(transaction, system).await?, &system.document.metadata);
+    pub fn add(&mut self, system: &System, mut reports: BTreeMap<ComponentId, Report>) {
+        let metadata = &system.document.metadata;
         for intent in &system.intents {
             let owner = || (Some(metadata.group.clone()), Some(metadata.name.clone()), Some(intent.name.clone()));
             for drift in reports.remove(&intent.id).into_iter().flat_map(|report| report.drift) {
@@ -77,7 +77,6 @@ impl Found {
                 self.views.push(DriftView { group, system, component, ..stray });
             }
         }
-        Ok(())
     }
 
     /// Strays first, then drift from the newest.

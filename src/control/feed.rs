@@ -15,7 +15,7 @@ use crate::{
         feed::{Bookmark, Cursor, Expiring, Feed},
         json,
         names::{EnvironmentName, SystemRef},
-        status::{EnvironmentStatus, EnvironmentView},
+        status::{EnvironmentStatus, EnvironmentView, WithStatus},
     },
     pki::authority::DAY,
 };
@@ -75,8 +75,10 @@ impl Control {
             Some(names) => next_of(transaction, names, &mut feed.removed).await?,
             None => all.next(transaction).await?,
         } {
-            drift.add(transaction, &system).await?;
-            feed.systems.push(listing::system_view(transaction, system, &mut sites).await?);
+            let reports = listing::reports(transaction, &system).await?;
+            let status = listing::status(transaction, &system, &reports, &mut sites).await?;
+            drift.add(&system, reports);
+            feed.systems.push(WithStatus { status, document: system.document });
         }
         feed.drift = drift.finish(false);
         feed.agents = listing::agents(transaction).await?;

@@ -13,6 +13,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::simulation::variable;
+
 /// What a target's peak may grow by over all of its cases, so a leak counts too.
 const MOST_MIB: u64 = 256;
 /// For one case.
@@ -20,10 +22,6 @@ const WATCHDOG: Duration = Duration::from_mins(2);
 const IS_CHILD: &str = "FRACTAL_FUZZ_CHILD";
 const CASE: &str = "case ";
 const DONE: &str = "done: ";
-
-fn variable(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
-}
 
 /// `parse` is a closure of the test's own function, and says whether it accepted the input. `words` are what its
 /// grammar gives a meaning.

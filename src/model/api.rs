@@ -324,7 +324,7 @@ impl Refusal {
 
     /// For where there is room for only one.
     pub fn first_cause(&self) -> &str {
-        self.diagnostics.first().map_or(&self.message, |first| &first.message)
+        self.causes()[0]
     }
 
     pub fn too_large() -> Self {

@@ -62,6 +62,11 @@ const SETUP: &str = concat!(
     include_str!("../../assets/examples/3-app-server.yaml"),
 );
 
+/// A number from the environment, such as how many seeds to run.
+pub fn variable(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
 /// What the fakes share. Its lock is never held across an await.
 struct World {
     started: Instant,

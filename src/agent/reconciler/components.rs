@@ -59,6 +59,10 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             }
             Err(waiting) => return Some(Err(waiting)),
         };
+        let needed = self.provider.needs_of_consumers(&wired.job);
+        for consumer in &mut wired.job.consumers {
+            consumer.outputs.retain(|name, _| needed.contains(&name.as_str()));
+        }
         wired.job.leeway = moment.leeway(&entry.report, entry.intent.adopts.is_some());
         self.secrets.want(&wired.job).into_iter().for_each(|key| self.read_secret(key));
         let completed = self.secrets.values(&wired.job)?.and_then(|values| {

@@ -26,7 +26,7 @@ use super::{
 use crate::{agent::provider::Fault, model::problem::Problem};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// All kinds are listed at once, and a page of Secrets can take megabytes.
+/// At start all kinds are listed at once, and a page of Secrets can take megabytes.
 const PAGE: u32 = 100;
 /// The server ends each watch after this long, so one that lasts longer has gone silent.
 pub const WATCH_SECONDS: u32 = 60;

@@ -37,8 +37,8 @@ use std::{sync::Arc, time::Duration};
 pub use config::Config;
 
 use self::{
-    account::Account, entity::Entity, error::Error, ledger::Ledger, rest::Rest, session::Session, soap::Endpoint,
-    vcenter::Vcenter, watch::Watch,
+    account::Account, entity::Entity, error::Error, ledger::Ledger, rest::Rest, session::Session, shape::Shape,
+    soap::Endpoint, vcenter::Vcenter, watch::Watch,
 };
 use crate::{
     agent::provider::{Changed, Fault, Job, Marked, Observed, Provider, Site, Step},
@@ -112,6 +112,11 @@ impl Provider for Vsphere {
     fn offers(&self) -> Vec<&'static str> {
         use offers::{load_balancer, port_group, postgres, subnet, vm};
         vec![port_group::NAME, subnet::NAME, vm::NAME, postgres::NAME, load_balancer::NAME]
+    }
+
+    fn needs_of_consumers(&self, job: &Job) -> &'static [&'static str] {
+        let serves = || Shape::of(job).is_ok_and(|shape| !shape.ports().is_empty());
+        if matches!(Offer::of(job), Ok(Offer::Vm)) && serves() { &guest::ADDRESS_OUTPUTS } else { &[] }
     }
 
     async fn survey(&self) -> Result<Vec<Marked>, Fault> {

@@ -56,10 +56,6 @@ fn run(seed: u64) -> Record {
         .unwrap_or_else(|_| Record { violations: vec!["it panicked".to_owned()], ..Record::default() })
 }
 
-fn variable(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
-}
-
 /// On all of the machine's threads. Returns how often each hazard struck, and the failures.
 fn run_all(seeds: Range<u64>) -> (Counts, Vec<String>) {
     let (next, outcome) = (AtomicU64::new(seeds.start), Mutex::new((Counts::new(), Vec::new())));

@@ -259,7 +259,7 @@ async fn nothing_that_is_accepted_breaks_a_rule() {
         "quota of systems",
     ];
     let (mut accepted, mut met) = (0, BTreeSet::new());
-    let seeds = std::env::var("FRACTAL_SEEDS").map_or(10, |seeds| seeds.parse().unwrap());
+    let seeds = variable("FRACTAL_SEEDS").unwrap_or(10);
     for seed in 0..seeds {
         let mut game = Game::start(seed).await;
         for step in 0..STEPS {

@@ -12,6 +12,9 @@ use crate::{
     model::link::Protocol,
 };
 
+/// A VM's addresses if it has several, and its first.
+pub const ADDRESS_OUTPUTS: [&str; 2] = ["addresses", "privateIp"];
+
 /// Empty while a VM has no address yet.
 pub fn sources(job: &Job, consumer: &Wire) -> Vec<IpNet> {
     let remote = consumer.link.remote.as_ref().filter(|remote| remote.environment != job.intent.environment);
@@ -22,8 +25,8 @@ pub fn sources(job: &Job, consumer: &Wire) -> Vec<IpNet> {
             vec![IpNet::V4(Default::default()), IpNet::V6(Default::default())]
         }
         _ => {
-            let several = consumer.outputs.get("addresses").and_then(Value::as_array).into_iter().flatten();
-            let all = several.chain(consumer.outputs.get("privateIp"));
+            let [several, first] = ADDRESS_OUTPUTS.map(|name| consumer.outputs.get(name));
+            let all = several.and_then(Value::as_array).into_iter().flatten().chain(first);
             let parsed = all.filter_map(|address| address.as_str()?.parse::<IpAddr>().ok()).map(IpNet::from);
             BTreeSet::from_iter(parsed).into_iter().collect()
         }

@@ -15,7 +15,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-pub use self::boot::static_addresses;
+pub use self::{boot::static_addresses, firewall::ADDRESS_OUTPUTS};
 use super::{
     machine::{Options, State},
     shape::{Role, Shape},
