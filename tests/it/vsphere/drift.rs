@@ -33,12 +33,13 @@ fn power_and_vlan_are_put_back() {
 
 #[test]
 fn drift_stays_drift_when_a_consumer_gets_an_address_that_is_of_no_use_to_it() {
-    let (dc, vm) = Datacenter::with_billing(QUICK_CYCLES);
+    let (mut dc, vm) = Datacenter::with_billing(QUICK_CYCLES);
     let address = || dc.site.status("billing")["components"]["vm"]["outputs"]["privateIp"].take();
     let first = eventually("an address", address, Value::is_string);
+    dc.agent.stop();
     dc.site.cli("pause billing net --reason cabling").ok();
-    dc.agent.wait_for_cycles(2);
     dc.vcenter.order(&format!("portgroup?name={}&action=setvlan&vlan=999", dc.vcenter.only_port_group().name));
+    dc.agent.restart();
     dc.wait_for("net", "Drifted", "on hold (putting back vlan)");
 
     dc.vcenter.by_hand(&vm, "readdress");
