@@ -23,9 +23,13 @@ test *arguments:
     RUST_TEST_THREADS="${RUST_TEST_THREADS:-4}" cargo test --locked {{ arguments }}
 
 # Check formatting and run the linters
-lint:
-    cargo fmt --check
+lint: _clippy _other-linters
+
+_clippy:
     cargo clippy --locked --all-targets -- -D warnings
+
+_other-linters:
+    cargo fmt --check
     shellcheck --external-sources just .ci/run tests/demo tests/lab/lab tests/lab/guest-command tests/lab/*.sh src/providers/openshift/offers/postgres/*.sh
     shellcheck --external-sources tests/airgap clients/build packaging/release packaging/*.sh
     ruff check --no-cache --quiet packaging/pack
