@@ -26,6 +26,9 @@ pub trait Provider: Send + Sync + 'static {
     /// What `observe` saw, handed to `apply` so that a write can be conditional on it.
     type Seen: Send;
 
+    /// `changed` tells of whatever a survey finds changed, so looking at every component after one is only a safeguard.
+    const SURVEY_SIGNALS: bool = false;
+
     /// The catalogue's Offers that it can supply now.
     fn offers(&self) -> Vec<&'static str>;
 

@@ -56,12 +56,15 @@ impl Control {
                 let terms = terms::of_system(&mut transaction, &record).await?;
                 systems.push(Assignment { system, intents, reports, peers, releases, terms });
             }
+            // A store that has gone back to before the first lease takes it that nothing can have been made.
+            let is_unleased = transaction.get(&records::lease(environment)).await?.is_none();
+            let unleased = is_unleased.then(|| "the server has not yet heard the agent's heartbeat".to_owned());
             return Ok(Assignments {
                 cursor: now,
                 complete,
                 systems,
                 gone,
-                held: epoch.held,
+                held: epoch.held.or(unleased),
                 terms: terms::of_site(&mut transaction, environment).await?,
                 errands: errands::open(&mut transaction, environment).await?,
                 now: Some((self.clock)()),

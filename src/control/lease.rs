@@ -104,6 +104,10 @@ async fn renew(
         capabilities: beat.capabilities.clone(),
         seed_fingerprint,
     };
+    if old.is_none() {
+        // What was assigned before this is held.
+        transaction.put(&records::head(environment), &());
+    }
     if old.as_ref() != Some(&lease) {
         let action = if beat.leaving {
             "left"

@@ -24,7 +24,10 @@ pub(super) async fn hold_anew(
     seen: u64,
     cause: &str,
 ) -> Result<()> {
-    let number = transaction.get(&records::epoch(environment)).await?.unwrap_or_default().number.max(seen) + 1;
+    // The store may have been here before, and agents must not take this epoch for the one that began then.
+    let by_time = (transaction.now.as_second() - 1_700_000_000).clamp(0, i32::MAX.into()).unsigned_abs();
+    let last = transaction.get(&records::epoch(environment)).await?.unwrap_or_default().number;
+    let number = last.max(seen).max(by_time) + 1;
     let held = Some(format!("Environment `{environment}` {BECAUSE}{cause}{ADVICE}"));
     transaction.put(&records::epoch(environment), &Epoch { number, held, unsurveyed: Some(number) });
     transaction.put(&records::head(environment), &());

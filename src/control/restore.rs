@@ -70,11 +70,9 @@ async fn go_back(transaction: &mut Transaction, back_to: Timestamp, source: &str
     transaction.audit("restored", Kind::Audit, "store", gap);
     transaction.put(&records::restored(), &Restored { at, back_to });
 
-    // The same backup may have been restored before, and agents must not take this epoch for that one.
-    let seen = (at.as_second() - 1_700_000_000).clamp(0, i32::MAX.into()).unsigned_abs();
     let cause = format!("the server was restored to {back_to:.0}");
     for environment in transaction.scan(&records::environment(ALL)).await? {
-        recovery::hold_anew(transaction, &environment.metadata.name, seen, &cause).await?;
+        recovery::hold_anew(transaction, &environment.metadata.name, 0, &cause).await?;
         errands::forget(transaction, &environment.metadata.name).await?;
     }
     // Each may have been refused, or carried out, since.

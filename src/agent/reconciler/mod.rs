@@ -48,6 +48,8 @@ const LONGEST_STRETCH: f64 = 15.0;
 const STRIDE: Duration = Duration::from_millis(1);
 /// The same after a full read, when nothing is known to have changed. A look takes up to a millisecond.
 const LEISURELY_STRIDE: Duration = Duration::from_millis(8);
+/// About how many are looked at after a full read that has itself signalled what changed. They take turns.
+const ROUTINE_LOOKS: usize = 500;
 const STRAYS_REPORTED: usize = 200;
 const SURVEY_RETRY: Duration = Duration::from_secs(5);
 /// How long each stage of stopping may take.
@@ -94,6 +96,8 @@ struct Reconciler<C, P: Provider> {
     queue: Queue,
     link: server::Link,
     problem: Option<String>,
+    /// How many have ended.
+    surveys: usize,
     strays: Vec<Stray>,
     errands: errands::Errands,
     inquiry: findings::Inquiry,
@@ -116,6 +120,7 @@ pub async fn run<C: ControlPlane, P: Provider>(
         queue: Queue::default(),
         link: server::Link::default(),
         problem: None,
+        surveys: 0,
         strays: Vec::new(),
         errands: errands::Errands::default(),
         inquiry: findings::Inquiry::default(),
@@ -204,12 +209,13 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
     }
 
     fn look_at_everything(&mut self) {
-        self.look_at_each(STRIDE);
+        self.look_at_a_share(1, STRIDE);
     }
 
-    fn look_at_each(&mut self, stride: Duration) {
-        let now = Instant::now();
-        self.ledger.ids().zip(0..).for_each(|(id, place)| self.queue.add(id, now + stride * place));
+    /// Of so many `shares`, the one whose turn it is.
+    fn look_at_a_share(&mut self, shares: usize, stride: Duration) {
+        let (now, ids) = (Instant::now(), self.ledger.ids().skip(self.surveys % shares).step_by(shares));
+        ids.zip(0..).for_each(|(id, place)| self.queue.add(id, now + stride * place));
     }
 
     fn watch(&self) {
@@ -251,7 +257,10 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
             self.settings.resync.min(SURVEY_RETRY)
         };
         let is_routine = std::mem::replace(&mut self.problem, problem).is_none() && complete;
-        self.look_at_each(if is_routine { LEISURELY_STRIDE } else { STRIDE });
+        let shares =
+            if is_routine && P::SURVEY_SIGNALS { self.ledger.ids().count().div_ceil(ROUTINE_LOOKS) } else { 1 };
+        self.surveys += 1;
+        self.look_at_a_share(shares.max(1), if is_routine { LEISURELY_STRIDE } else { STRIDE });
         let hurry = self.inquiry.hurry.clone();
         self.call(async move { timeout(pause, hurry.notified()).map(|_| Event::SurveyDue).await });
     }

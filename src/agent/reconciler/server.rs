@@ -216,8 +216,8 @@ impl<C: ControlPlane, P: Provider> Reconciler<C, P> {
         if self.link.is_held() {
             self.inquire(&received, is_complete);
         }
-        // Reports from an earlier term of this process may still be on their way, and must be overtaken.
-        if before.is_none() && self.link.sequence > 0 {
+        // Reports from an earlier term or epoch may still be on their way, and must be overtaken.
+        if (before.is_none() || epoch_changed) && self.link.sequence > 0 {
             self.ledger.send_again(received.clone());
         }
         self.look_soon(&received);

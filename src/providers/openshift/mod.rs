@@ -101,6 +101,8 @@ impl OpenShift {
 impl Provider for OpenShift {
     type Seen = Plan;
 
+    const SURVEY_SIGNALS: bool = true;
+
     fn offers(&self) -> Vec<&'static str> {
         let apis = self.known_apis();
         let served = |kind: &Kind| apis.as_ref().is_some_and(|apis| apis.serves(*kind));
