@@ -297,6 +297,17 @@ async fn a_replaced_export_goes_only_after_the_other_system_is_ready_on_the_new_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_replaced_export_does_not_wait_for_a_system_that_has_dropped_its_link() {
+    let estate = Estate::ready(&format!("{}\n---\n{}", exporter("pg"), importer("s", "ocp"))).await;
+    let simulation = &estate.simulation;
+    simulation.world.lock().stuck.insert("web");
+    simulation.apply(&exporter("ocp"), &["db"]).await.unwrap();
+    simulation.expect(60, "data", Phase::Progressing).await;
+    simulation.apply(&shop("s", 2), &[]).await.unwrap();
+    simulation.expect(60, "data", Phase::Ready).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_consumer_that_moves_keeps_its_login_until_it_is_gone() {
     let west = PG.replace("pg", "west").replace("PostgreSQL", "OpenShift");
     let own = |site: &str| split("s", 2).replace("ocp", site);
