@@ -35,10 +35,12 @@ impl FromStr for Versions {
             return Ok(Self::Exact(version));
         }
         // A bare `1.2` would be read as `^1.2`, though its author may have meant to pin.
-        let is_explicit = text.starts_with(['^', '~', '>', '<']) || text.ends_with('*');
-        let range = text.parse::<VersionReq>().ok().filter(|_| is_explicit);
-        range
-            .map(|range| Self::Range(range.to_string()))
+        let is_explicit = |text: &str| text.starts_with(['^', '~', '>', '<']) || text.ends_with('*');
+        // The usual spelling is what is stored and read again, and that of `=1.2.*` has no `*`.
+        let usual = text.parse::<VersionReq>().ok().map(|range| range.to_string());
+        usual
+            .filter(|usual| is_explicit(text) && is_explicit(usual))
+            .map(Self::Range)
             .ok_or_else(|| format!("`{text}` is neither a version such as `1.0.0` nor a range such as `^1`"))
     }
 }
@@ -140,7 +142,7 @@ mod tests {
         ] {
             assert_eq!((admits(range, inside), admits(range, outside)), (Ok(true), Ok(false)), "{range}");
         }
-        for vague in ["1", "1.2", "latest", "", "^", "=1.0.0"] {
+        for vague in ["1", "1.2", "latest", "", "^", "=1.0.0", "=1.2.*", "1.*, >1.2.*"] {
             assert!(admits(vague, "1.0.0").unwrap_err().contains("to follow a range"), "{vague}");
         }
     }
