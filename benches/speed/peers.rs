@@ -189,19 +189,12 @@ fn creating(systems: &[Objects]) -> String {
 }
 
 pub fn beside_kubectl(table: &mut Table) {
-    // The margin is less than a machine's noise, so the two take turns and the middle round counts.
-    let mut rounds = [(); 3].map(|()| {
-        let (ours, systems) = by_fractald(scaled(SYSTEMS));
-        let floor = by_kubectl(&systems, CONCURRENCY);
-        (ours.create.written.div_duration_f64(floor.written), ours.create, floor, systems)
-    });
-    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let [(best, ..), (_, ours, floor, systems), (worst, ..)] = rounds;
-    table.note(format!("{}: fractald", creating(&systems)), ours);
+    let (ours, systems) = by_fractald(scaled(SYSTEMS));
+    table.note(format!("{}: fractald", creating(&systems)), ours.create);
+    let floor = by_kubectl(&systems, CONCURRENCY);
     table.note(format!("kubectl, {CONCURRENCY} at once"), floor);
     table.note("kubectl by default, 1 at once", by_kubectl(&systems, 1));
-    compare(table, "fractald against kubectl", ours, floor, 1.25);
-    table.note("Written, in the other two rounds", format!("{best:.2}×, {worst:.2}×"));
+    compare(table, "fractald against kubectl", ours.create, floor, 1.25);
 }
 
 fn compare(table: &mut Table, work: &str, ours: Finish, theirs: Finish, target: f64) {
