@@ -165,11 +165,7 @@ impl Wiring<'_> {
             Some(peer) => unready(peer),
             None => Some("waiting for its replacement in another Environment to be ready".to_owned()),
         });
-        // If it has a replacement, other systems' components must be ready on that too. They may go at any time, or
-        // drop their Link, and then no more is heard of them.
-        let is_linked =
-            |peer: &Peer| peer.depends_on.iter().filter_map(|id| self.peer(id)).any(|it| it.system == *system);
-        let others = foreign.iter().filter(|_| intent.is_awaiting()).filter_map(|id| self.peer(id));
-        own.or_else(|| others.filter(is_linked).find_map(unready))
+        // If it has a replacement, other systems' components must be ready on that too. They may go at any time.
+        own.or_else(|| foreign.iter().filter(|_| intent.is_awaiting()).filter_map(|id| self.peer(id)).find_map(unready))
     }
 }

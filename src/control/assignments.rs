@@ -34,7 +34,9 @@ impl Control {
             let cursor = cursor.filter(|cursor| cursor.epoch == now.epoch);
             let changed = match cursor {
                 Some(cursor) if cursor.head != now.head => transaction.snapshot.changes(cursor.revision).await?,
-                Some(_) if Instant::now() >= deadline => Some(Vec::new()),
+                Some(_) if Instant::now() >= deadline => {
+                    Some(peers::awaiting_others(&mut transaction, environment).await?)
+                }
                 Some(_) => {
                     // An open snapshot would keep the store from reusing space.
                     drop(transaction);

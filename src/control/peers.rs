@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{
     Result, placement,
-    records::{self, System},
+    records::{self, ALL, System},
     transaction::Transaction,
 };
 use crate::model::{
@@ -129,6 +129,25 @@ pub(super) fn wake_tombstones(transaction: &mut Transaction, system: &System) {
     for tombstone in system.intents.iter().filter(|intent| !intent.is_live()) {
         wake(transaction, &tombstone.environment, system.uid);
     }
+}
+
+/// The `placed` keys of the systems in which something that was replaced waits for other systems. One of those that
+/// has dropped its Link wakes nobody when it is ready, so these are sent again whenever a poll has had no other news.
+pub(super) async fn awaiting_others(
+    transaction: &mut Transaction,
+    environment: &EnvironmentName,
+) -> Result<Vec<String>> {
+    let (unmatched, mut keys) = (records::unmatched(environment, ALL), Vec::new());
+    for entry in transaction.snapshot.scan(&unmatched.0).await? {
+        let placed = records::placed(environment, unmatched.strip(&entry.key).unwrap_or_default());
+        let Some(name) = transaction.get(&placed).await? else { continue };
+        let Some(system) = load(transaction, &name).await? else { continue };
+        if system.intents_in(environment).any(|it| it.is_awaiting() && foreign(&system, &it.consumers).next().is_some())
+        {
+            keys.push(placed.0);
+        }
+    }
+    Ok(keys)
 }
 
 /// Wakes the targets in other systems that may be waiting for an intent that has changed or gone.

@@ -297,13 +297,15 @@ async fn a_replaced_export_goes_only_after_the_other_system_is_ready_on_the_new_
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_replaced_export_does_not_wait_for_a_system_that_has_dropped_its_link() {
+async fn a_replaced_export_goes_once_a_system_that_has_dropped_its_link_is_ready() {
     let estate = Estate::ready(&format!("{}\n---\n{}", exporter("pg"), importer("s", "ocp"))).await;
     let simulation = &estate.simulation;
     simulation.world.lock().stuck.insert("web");
     simulation.apply(&exporter("ocp"), &["db"]).await.unwrap();
     simulation.expect(60, "data", Phase::Progressing).await;
     simulation.apply(&shop("s", 2), &[]).await.unwrap();
+    simulation.expect(60, "data", Phase::Progressing).await;
+    simulation.world.lock().stuck.clear();
     simulation.expect(60, "data", Phase::Ready).await;
 }
 
