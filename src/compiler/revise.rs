@@ -128,7 +128,7 @@ pub(super) fn revise(placed: Vec<Placed>, previous: &[Intent], uid: Uuid, catalo
 /// since `user` depends already on all that `going` does.
 fn may_still_use(user: &Intent, going: &Intent) -> bool {
     going.tombstone.as_ref().is_some_and(|tombstone| tombstone.after.contains(&user.id))
-        && (going.name != user.name && going.environment == user.environment)
+        && going.name != user.name
         && going.depends_on.iter().all(|id| user.depends_on.contains(id))
 }
 

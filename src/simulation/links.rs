@@ -310,6 +310,20 @@ async fn a_replaced_export_goes_once_a_system_that_has_dropped_its_link_is_ready
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_system_deleted_while_its_database_moves_loses_its_workload_first() {
+    let mut estate = Estate::ready(&split("s", 2)).await;
+    estate.agents[OCP] = None;
+    estate.simulation.apply(&shop("s", 2), &["db"]).await.unwrap();
+    estate.simulation.delete("s").await.unwrap();
+    sleep(Duration::from_secs(10)).await;
+    assert!(estate.simulation.writes().is_empty());
+    estate.start(OCP, 1);
+    sleep(Duration::from_secs(30)).await;
+    let world = estate.simulation.world.lock();
+    assert!(world.resources.is_empty() && world.violations.is_empty(), "{:#?}", world.trace);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_consumer_that_moves_keeps_its_login_until_it_is_gone() {
     let west = PG.replace("pg", "west").replace("PostgreSQL", "OpenShift");
     let own = |site: &str| split("s", 2).replace("ocp", site);
